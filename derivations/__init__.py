@@ -1,0 +1,1 @@
+"""Maximum likelihood, MAP and Bayesian estimates: derived by SymPy, verified numerically."""

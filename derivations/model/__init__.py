@@ -1,0 +1,1 @@
+"""The question: ranges, families, the formula language and the model file."""

@@ -1,0 +1,1 @@
+"""The values of the vector and matrix nodes, registered with `evaluate`."""

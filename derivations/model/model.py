@@ -1,0 +1,98 @@
+"""A model: the density of one observation, the priors, and the range of every name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sympy as sp
+
+from derivations.model.arrays import is_array
+from derivations.model.families import Distribution, distribution
+from derivations.model.formula import Scope
+from derivations.model.nodes import N
+from derivations.model.ranges import PositiveDefinite, Range, Vectors, symbol_in
+from derivations.model.schema import Example
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    range: Range
+    symbol: sp.Basic
+
+    @classmethod
+    def over(cls, name: str, range_: Range) -> "Variable":
+        return cls(name, range_, symbol_in(name, range_))
+
+    @property
+    def new(self) -> sp.Basic:
+        """The symbol for this column's value in a new row: `x_new`."""
+        return symbol_in(f"{self.name}_new", self.range)
+
+
+@dataclass(frozen=True)
+class Density:
+    """A formula that holds on `support`; outside it the density is zero."""
+
+    formula: sp.Expr
+    support: Range
+    named: Distribution | None = None  # if it was written as one family
+
+
+@dataclass(frozen=True)
+class Model:
+    """`likelihood` is the density of one row, on the ranges of the observed columns.
+
+    A prior is as the user wrote it, so perhaps not normalised on its support. Either every
+    unknown has one or none has. While `jeffreys` names an unknown, its prior is yet to be derived.
+    """
+
+    name: str
+    source: str  # what messages call the file
+    likelihood: sp.Expr
+    observed: tuple[Variable, ...]
+    unknowns: tuple[Variable, ...]
+    covariates: tuple[Variable, ...] = ()
+    known: tuple[Variable, ...] = ()
+    named_likelihoods: Mapping[str, Distribution] = field(default_factory=dict)
+    priors: Mapping[str, Density] = field(default_factory=dict)
+    jeffreys: tuple[str, ...] = ()
+    right_censored: sp.Basic = sp.false
+    title: str = ""
+    description: str = ""
+    group: str = ""
+    symbols: Mapping[str, str] = field(default_factory=dict)  # name -> "mu_0", "sigma^2"
+    statistics: Mapping[str, sp.Expr] = field(default_factory=dict)
+    labels: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    claims: tuple[str, ...] = ()
+    example: Example | None = None
+    folder: Path = Path()  # where the example's file is looked for
+
+    @property
+    def columns(self) -> tuple[Variable, ...]:
+        return self.covariates + self.observed
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """Every variable, each after those that its range may depend on."""
+        return self.known + self.unknowns + self.columns
+
+    @property
+    def has_arrays(self) -> bool:
+        return any(is_array(variable.symbol) for variable in self.variables)
+
+    @property
+    def sizes(self) -> tuple[Variable, ...]:
+        """The known values that are sizes of vectors or matrices."""
+        ranges = [variable.range for variable in self.variables]
+        used = {r.size for r in ranges if isinstance(r, Vectors | PositiveDefinite)}
+        return tuple(variable for variable in self.known if variable.symbol in used)
+
+    def __getitem__(self, name: str) -> Variable:
+        return {variable.name: variable for variable in self.variables}[name]
+
+    def scope(self) -> Scope:
+        """What a formula of the data may mention; a family in it is a Distribution."""
+        names = {variable.name: variable.symbol for variable in self.variables}
+        new = {column.new.name: column.new for column in self.columns}
+        return Scope(new | names | {"n": N}, of_data=True, family=distribution)

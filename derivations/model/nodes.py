@@ -1,0 +1,103 @@
+"""The SymPy nodes that formulas of the data need and SymPy lacks."""
+
+import sympy as sp
+
+N = sp.Symbol("n", integer=True, positive=True)
+
+
+class Where(sp.Expr):
+    """`then if condition else otherwise` for one row.
+
+    SymPy would lift a Piecewise out of a sum over rows, as if all rows took the same branch.
+    """
+
+    is_commutative = True
+    is_real = True
+
+    @classmethod
+    def of(cls, cases: sp.Piecewise) -> sp.Expr:
+        value = sp.nan
+        for then, condition in reversed(cases.args):
+            value = then if condition == sp.true else cls(condition, then, value)
+        return value
+
+
+def indicator(condition: sp.Basic) -> sp.Expr:
+    """1 on the rows where the condition holds, and 0 on the others."""
+    return Where(condition, sp.S.One, sp.S.Zero)
+
+
+class OverRows(sp.Expr):
+    """One number from all the rows; the argument is an expression of one row."""
+
+    is_commutative = True
+    is_real = True
+    word: str
+
+    def __new__(cls, term: sp.Expr) -> "OverRows":
+        term = sp.sympify(term, strict=True)
+        return super().__new__(cls, term.replace(sp.Piecewise, _as_where))
+
+    @property
+    def term(self) -> sp.Expr:
+        return self.args[0]
+
+
+def _as_where(*pairs: sp.Basic) -> sp.Expr:
+    return Where.of(sp.Piecewise(*pairs, evaluate=False))
+
+
+class RowSum(OverRows):
+    word = "sum"
+
+
+class RowProduct(OverRows):
+    word = "prod"
+
+
+class RowMean(OverRows):
+    word = "mean"
+
+
+class RowMin(OverRows):
+    word = "min"
+
+
+class RowMax(OverRows):
+    word = "max"
+
+
+class RowMedian(OverRows):
+    word = "median"
+
+
+class RowMedianLow(OverRows):
+    """The lower of the two middle values; the median itself when n is odd."""
+
+    word = "median_low"
+
+
+class RowMedianHigh(OverRows):
+    """The higher of the two middle values; the median itself when n is odd."""
+
+    word = "median_high"
+
+
+OVER_ROWS: dict[str, type[OverRows]] = {node.word: node for node in OverRows.__subclasses__()}
+
+
+class BetaFunction(sp.Function):
+    """B(a, b) = Γ(a)Γ(b)/Γ(a + b). Unlike SymPy's, it stays as written when a and b are numbers."""
+
+    nargs = 2
+    is_positive = True
+
+    def as_gammas(self) -> sp.Expr:
+        a, b = self.args
+        return sp.gamma(a) * sp.gamma(b) / sp.gamma(a + b)
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self * (sp.digamma(self.args[argindex - 1]) - sp.digamma(sum(self.args)))
+
+    def _eval_evalf(self, prec: int) -> sp.Expr | None:
+        return sp.beta(*self.args, evaluate=False)._eval_evalf(prec)

@@ -1,0 +1,36 @@
+"""Numbers for a model: its rows and its known values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Values = Mapping[str, Array | float]
+
+COUNTS = "#counts"  # the key of the rows' frequencies among Values; no name can clash with it
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A column has shape (rows,), or (rows, size, 1) if each row holds a vector.
+
+    A known value is a float, a vector of shape (size, 1) or a matrix. `counts` are positive.
+    """
+
+    columns: Mapping[str, Array]
+    known: Values
+    counts: Array | None = None
+
+    @cached_property
+    def n(self) -> float:
+        rows = len(next(iter(self.columns.values())))
+        return float(rows if self.counts is None else self.counts.sum())
+
+    @cached_property
+    def values(self) -> Values:
+        """What `evaluate` needs."""
+        counts = {} if self.counts is None else {COUNTS: self.counts}
+        return {**self.known, **self.columns, "n": np.float64(self.n), **counts}

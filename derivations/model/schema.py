@@ -1,0 +1,87 @@
+"""The keys of a model file. Reading them needs no SymPy."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from derivations.errors import InputError, suggestion
+
+FORMAT = 1
+MAX_BYTES = 1_000_000
+
+
+class Example(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The worked example: a table in `file`, or its columns in `data`."""
+
+    story: str = ""
+    credit: str = ""
+    file: str | None = None
+    data: dict[str, list[Any]] = {}
+    columns: dict[str, str | list[str]] = {}  # the model's name -> the table's
+    count: str | None = None  # the column of frequencies
+    set: dict[str, Any] = {}
+
+
+class ModelFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    likelihood: str | dict[str, str]
+    observed: dict[str, str]
+    unknown: dict[str, str]
+    covariates: dict[str, str] = {}
+    known: dict[str, str] = {}
+    prior: dict[str, str] = {}
+    right_censored: str | None = None
+    claims: list[str] = []
+    title: str = ""
+    description: str = ""
+    group: str = ""
+    symbols: dict[str, str] = {}
+    statistics: dict[str, str] = {}
+    labels: dict[str, dict[str, float]] = {}
+    example: Example | None = None
+    format: int = FORMAT
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a model file has at most {MAX_BYTES:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: a model file must be saved as UTF-8") from None
+
+
+def read_keys(text: str) -> ModelFile:
+    try:
+        return check_keys(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}") from None
+
+
+def check_keys(table: dict[str, Any]) -> ModelFile:
+    if table.get("format", FORMAT) != FORMAT:
+        raise InputError(f"format: this release reads format {FORMAT}, not {table['format']}")
+    for key, value in table.items():
+        if key not in ModelFile.__struct_fields__:
+            raise InputError(f"{key}: no such key{suggestion(key, ModelFile.__struct_fields__)}")
+        if key in ("observed", "unknown", "covariates", "known", "prior"):
+            _check_texts(key, value)
+    try:
+        return msgspec.convert(table, ModelFile)
+    except msgspec.ValidationError as error:
+        cause, _, place = re.sub(r"`|\$\.?|\[\.\.\.\]", "", str(error)).partition(" - at ")
+        cause = cause.replace("Object missing required field", "this key is missing:")
+        raise InputError(f"{place}: {cause}" if place else cause) from None
+
+
+def _check_texts(key: str, entries: object) -> None:
+    what = "a formula or family" if key == "prior" else 'a range, such as "(0, inf)"'
+    if not isinstance(entries, dict):
+        raise InputError(f"{key}: write {key}.NAME = {what}")
+    for name, value in entries.items():
+        if not isinstance(value, str):
+            raise InputError(f"{key}.{name}: expected text in quotes: {what}")
