@@ -1,0 +1,1 @@
+"""Optima and integrals from the density of a row and the prior alone."""
