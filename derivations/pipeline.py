@@ -1,0 +1,108 @@
+"""From a model's name or file to its verified derivation, through the cache.
+
+SymPy is imported only when there is work to do, so that cached commands start quickly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from derivations import cache as store
+from derivations.errors import InputError, located, suggestion
+from derivations.model.schema import read_text
+
+if TYPE_CHECKING:
+    from derivations.model.model import Model
+    from derivations.verify.verified import Verified
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CATALOGUE = Path(__file__).with_name("catalog")
+
+
+class VerificationError(Exception):
+    """A formula of a catalogue model does not hold, or was not derived in time."""
+
+
+def catalogue() -> list[Path]:
+    return sorted(CATALOGUE.glob("*.toml"))
+
+
+def find(model: str | Path) -> Path:
+    """The file of a model that is given by its path or by its name in the catalogue."""
+    if (path := Path(model)).is_file():
+        return path
+    names = {file.stem: file for file in catalogue()}
+    if str(model) in names:
+        return names[str(model)]
+    hint = suggestion(str(model), [*names, *map(str, path.parent.glob("*.toml"))])
+    raise InputError(
+        f"{model}: no such model file or catalogue name{hint or '; see `derivations list`'}"
+    )
+
+
+def key_of(path: Path) -> store.Key:
+    """What a model's verified derivation depends on, beside the engine."""
+    return "model", str(path), read_text(path)
+
+
+def verified(model: str | Path, cache: bool = True) -> Verified:
+    """A user's model keeps whatever passed; a catalogue model must pass in full."""
+    path = find(model)
+    key = key_of(path)
+    return store.remember(key, partial(_from_text, path, str(key[-1])), cache)
+
+
+def verified_all(models: Iterable[str | Path], cache: bool = True) -> list[Verified]:
+    """In the order given. Those that are not in the cache are spread over all cores."""
+    paths = [find(model) for model in models]
+    found = {path: store.recall(key_of(path)) if cache else None for path in paths}
+    missing = [path for path, result in found.items() if result is None]
+    made = in_parallel(partial(verified, cache=cache), missing, "Deriving and verifying")
+    found.update(zip(missing, made, strict=True))
+    return [found[path] for path in paths]
+
+
+def derive_and_verify(model: Model) -> Verified:
+    from derivations.derive.derive import derive
+    from derivations.verify.guards import check_density
+    from derivations.verify.verified import verify
+
+    with located(model.source):
+        check_density(model)
+        return verify(derive(model))
+
+
+def shortfalls(result: Verified) -> list[str]:
+    """A sentence for each formula that was withheld, and for a derivation that ran out of time."""
+    late = "the algebra ran out of time, so the missing quantities are found numerically"
+    return [str(failure) for failure in result.failures] + [
+        f"{result.model.source}: {late}"
+    ] * result.derivation.timed_out
+
+
+def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U]:
+    """`map` on all cores, with a progress bar on standard error if that is a terminal."""
+    if len(items) < 2:
+        return [job(item) for item in items]
+    from joblib import Parallel, delayed
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    results = Parallel(n_jobs=-1, batch_size=1, return_as="generator")(map(delayed(job), items))
+    quiet = not console.is_terminal
+    return list(track(results, label, len(items), console=console, transient=True, disable=quiet))
+
+
+def _from_text(path: Path, text: str) -> Verified:
+    from derivations.model.build import parse_model
+
+    result = derive_and_verify(parse_model(text, path.stem, str(path), path.parent))
+    if path.resolve().parent == CATALOGUE.resolve() and (faults := shortfalls(result)):
+        raise VerificationError("\n".join(faults))
+    return result
