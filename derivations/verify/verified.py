@@ -1,0 +1,65 @@
+"""A derivation that has been checked, and the record of that check.
+
+Reading one back from the cache needs neither SciPy nor `numeric`, so `verify` imports them late.
+"""
+
+from collections.abc import Mapping
+from dataclasses import InitVar, dataclass
+
+from derivations.derive.records import Derivation
+from derivations.model.model import Model
+from derivations.model.targets import Target
+
+TOLERANCE = 1e-8
+MIN_CASES = 20
+
+_SEAL = object()
+
+
+@dataclass(frozen=True)
+class Check:
+    """The lines about one target that passed: how many, on how many samples, and how closely."""
+
+    lines: int
+    cases: int
+    worst_error: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A line that is withheld: it is wrong or, if `inconclusive`, could not be tested."""
+
+    model: str
+    target: Target
+    step: str
+    counterexample: str
+    inconclusive: bool = False
+
+    def __str__(self) -> str:
+        verb = "could not be checked" if self.inconclusive else "does not hold"
+        return f"{self.model}: {self.step} {verb}: {self.counterexample}"
+
+
+@dataclass(frozen=True)
+class Verified:
+    """`derivation` has only the steps and results that passed; `missing` there names the rest."""
+
+    derivation: Derivation
+    checks: Mapping[Target, Check]
+    failures: tuple[Failure, ...]
+    seal: InitVar[object]
+
+    def __post_init__(self, seal: object) -> None:
+        if seal is not _SEAL:
+            raise TypeError("only verify() makes a Verified")
+
+    @property
+    def model(self) -> Model:
+        return self.derivation.model
+
+
+def verify(derivation: Derivation) -> Verified:
+    """Hold every line against the numeric side, and withhold what does not pass."""
+    from derivations.verify.audit import audit
+
+    return Verified(*audit(derivation), _SEAL)
