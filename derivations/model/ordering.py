@@ -1,0 +1,244 @@
+"""The order in which a person would write a formula's terms, factors and conditions.
+
+SymPy stores `n - k` as `-k + n`, and `1/sqrt(2πv)` as `sqrt(2)/(2 sqrt(π) sqrt(v))`. Every printer
+takes its layout from here, so text, code and typeset mathematics say the same thing.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import sympy as sp
+
+from derivations.model.nodes import BetaFunction, N, OverRows
+
+
+class Role(IntEnum):
+    """What a name stands for, in the order in which the terms of a sum are written."""
+
+    KNOWN = 0
+    UPDATED = 1
+    SIZE = 2
+    STATISTIC = 3
+    UNKNOWN = 4
+    COVARIATE = 5
+    OBSERVED = 6
+
+
+# In a square the later role comes first: (x - μ)², (x̄ - μ)², (μ - μ₀)².
+_MINUENDS = [Role.SIZE, Role.KNOWN, Role.UPDATED, Role.UNKNOWN]
+_MINUENDS += [Role.STATISTIC, Role.COVARIATE, Role.OBSERVED]
+_FACTOR_KINDS = {
+    sp.binomial: 1,
+    **dict.fromkeys((sp.gamma, sp.factorial, BetaFunction), 3),
+    sp.exp: 5,
+    sp.log: 7,
+    **dict.fromkeys((sp.Sum, sp.Product), 8),
+}
+
+
+class Quotient(NamedTuple):
+    """±(product of `above`)/(product of `below`); a factor may be an unevaluated power."""
+
+    negative: bool
+    above: list[sp.Expr]
+    below: list[sp.Expr]
+
+
+@dataclass(frozen=True)
+class Order:
+    """`roles` lists the names as declared. `gaps` are differences known not to be negative."""
+
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    gaps: frozenset[sp.Expr] = frozenset()
+
+    def terms(self, total: sp.Expr) -> list[Quotient]:
+        """Positive terms first, the prior before the data, numbers last: a + k - 1."""
+        quotients = {term: self.quotient(term) for term in total.args}
+        varying = self._has_unknowns(total)
+        degrees = self._degrees(total)
+
+        def key(term: sp.Expr) -> tuple:
+            leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
+            aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
+            return (
+                -degrees.get(term, 0),
+                aside,
+                quotients[term].negative,
+                not leading_one,
+                bool(term.is_Number),
+                self._places(term)[:1],
+                _size(term),
+                self._places(term),
+                sp.default_sort_key(term),
+            )
+
+        return [quotients[term] for term in sorted(total.args, key=key)]
+
+    def quotient(self, product: sp.Expr) -> Quotient:
+        """A product as one fraction, with its sign in front and like powers gathered."""
+        number, powers = sp.S.One, []
+        for factor in _factors(product):
+            if factor.is_Rational or factor in (sp.oo, -sp.oo):
+                number *= factor
+                continue
+            base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+            if exponent.is_Integer and self.is_backwards(base, squared=exponent.is_even):
+                base, number = -base, number * (-1) ** exponent
+            powers.append((base, exponent))
+        negative = bool(number.is_extended_negative)
+        size, powers = _gathered(abs(number), powers)
+        top, bottom = size.as_numer_denom()
+        above, below = [top] * (top != 1), [bottom] * (bottom != 1)
+        for base, exponent in powers:
+            downstairs = exponent.as_coeff_Mul()[0].is_negative
+            (below if downstairs else above).append(
+                _power(base, -exponent if downstairs else exponent)
+            )
+        return Quotient(negative, sorted(above, key=self._factor), sorted(below, key=self._factor))
+
+    def is_backwards(self, total: sp.Expr, squared: bool = False) -> bool:
+        """Whether a bracket reads better negated: θ - 1, -a - b, and the μ - x of (μ - x)²."""
+        if not total.is_Add or total in self.gaps:
+            return False
+        minus = [term for term in total.args if term.as_coeff_Mul()[0].is_negative]
+        if len(minus) == len(total.args) or -total in self.gaps:
+            return True
+        if not squared or any(term.is_Number for term in total.args):
+            return False
+        return bool(self.roles) and max(total.args, key=self._precedence) in minus
+
+    def chains(self, condition: sp.Basic) -> list[list[sp.Basic | str]]:
+        """The parts of a conjunction, with comparisons joined: [0, "<", k, "<", n]."""
+        parts = sorted(sp.And.make_args(condition), key=lambda p: (self._places(p), str(p)))
+        chains = [self._comparison(part) if isinstance(part, sp.Rel) else [part] for part in parts]
+        for first in list(chains):
+            for second in list(chains):
+                if first is second or first not in chains or second not in chains:
+                    continue
+                left, right = _ascending(first), _ascending(second)
+                if left and right and left[-1] == right[0] and not left[-1].is_number:
+                    chains[chains.index(first)] = left + right[1:]
+                    chains.remove(second)
+        return chains
+
+    def sorted(self, values: tuple[sp.Basic, ...]) -> list[sp.Basic]:
+        return sorted(values, key=lambda value: (self._places(value), sp.default_sort_key(value)))
+
+    def role(self, value: sp.Basic) -> Role:
+        """The latest role among the names in a formula."""
+        return max((role for role, *_ in self._places(value)), default=Role.KNOWN)
+
+    def _comparison(self, relation: sp.Rel) -> list[sp.Basic | str]:
+        """Its subject on the left: k < n, x > θ, a > 1."""
+        if self._precedence(relation.rhs) > self._precedence(relation.lhs) and (
+            relation.lhs.is_number or relation.rhs.is_Symbol
+        ):
+            relation = relation.reversed
+        return [relation.lhs, relation.rel_op, relation.rhs]
+
+    def _places(self, value: sp.Basic) -> list[tuple[Role, int, str]]:
+        """Where each name in a formula stands among all names, the latest first."""
+        if isinstance(value, OverRows):
+            return [(Role.STATISTIC, len(self.roles), str(value))]
+        if value.is_Symbol or isinstance(value, sp.MatrixSymbol):
+            if value.name in self.roles:
+                return [(self.roles[value.name], list(self.roles).index(value.name), "")]
+            return [(Role.SIZE if value == N else Role.KNOWN, -1, value.name)]
+        return sorted({place for part in value.args for place in self._places(part)}, reverse=True)
+
+    def _precedence(self, term: sp.Basic) -> int:
+        return max((_MINUENDS.index(role) for role, *_ in self._places(term)), default=-1)
+
+    def _has_unknowns(self, value: sp.Basic) -> bool:
+        return any(self.roles.get(symbol.name) == Role.UNKNOWN for symbol in value.free_symbols)
+
+    def _degrees(self, total: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        """Each term's degree, if the sum is a polynomial in one unknown with three or more."""
+        unknowns = [s for s in total.free_symbols if s.is_Symbol and self._has_unknowns(s)]
+        if len(unknowns) != 1:
+            return {}
+        parts = {term: term.as_coeff_exponent(unknowns[0]) for term in total.args}
+        if any(rest.has(*unknowns) or not power.is_Integer for rest, power in parts.values()):
+            return {}
+        degrees = {term: power for term, (_, power) in parts.items()}
+        return degrees if len(set(degrees.values())) > 2 and min(degrees.values()) >= 0 else {}
+
+    def _factor(self, factor: sp.Expr) -> tuple:
+        """Numbers, then weights before what they weigh, then functions, then sums."""
+        base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if isinstance(base, OverRows):
+            kind = 2 if base.word == "mean" and base.term.is_Symbol else 8
+        elif exponent == sp.S.Half:
+            kind = 4
+        elif base.is_Atom and factor.is_number:
+            kind = 0
+        else:
+            kind = _FACTOR_KINDS.get(type(base), 6 if base.is_Function else 2)
+        stage = max(self.role(base), Role.STATISTIC)
+        return (
+            kind,
+            not factor.is_Rational,
+            stage,
+            not exponent.is_number,
+            _size(base),
+            base != N,
+            not base.is_positive,
+            self._places(base),
+            sp.default_sort_key(factor),
+        )
+
+
+def common_denominator(total: sp.Expr) -> sp.Integer:
+    """2 for ν/2 + 1/2, which reads better as (ν + 1)/2; 1 where the terms do not share one."""
+    denominators = {sp.denom(term.as_coeff_Mul(rational=True)[0]) for term in total.args}
+    return denominators.pop() if len(denominators) == 1 and _is_linear(total) else sp.S.One
+
+
+def _factors(product: sp.Expr) -> list[sp.Expr]:
+    """Nested products are left so by `evaluate=False`."""
+    if not product.is_Mul:
+        return [product]
+    return [factor for part in product.args for factor in _factors(part)]
+
+
+def _gathered(
+    number: sp.Expr, powers: list[tuple[sp.Expr, sp.Expr]]
+) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr]]]:
+    """Put back together what SymPy splits: sqrt(2πv) and (2πv)^(n/2)."""
+    bases = defaultdict(list)
+    lower_roots = any(exponent == -sp.S.Half for _, exponent in powers)
+    for base, exponent in powers:
+        if lower_roots and base.is_Integer and exponent == sp.S.Half and number.q % base == 0:
+            number, exponent = number * base, -exponent
+        bases[exponent].append(base)
+    gathered = []
+    for exponent, group in bases.items():
+        constant = any(base.is_number for base in group) and not exponent.is_integer
+        if len(group) > 1 and (constant or abs(exponent) == sp.S.Half):
+            group = [sp.Mul(*group, evaluate=False)]
+        gathered += [(base, exponent) for base in group]
+    return number, gathered
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    return base if exponent == 1 else sp.Pow(base, exponent, evaluate=False)
+
+
+def _ascending(chain: list) -> list:
+    """An inequality from its smaller side to its larger; empty for anything else."""
+    signs = set(chain[1::2])
+    if len(chain) == 3 and signs <= {">", ">="}:
+        return [chain[2], chain[1].replace(">", "<"), chain[0]]
+    return chain if signs and signs <= {"<", "<="} else []
+
+
+def _is_linear(total: sp.Expr) -> bool:
+    parts = [term.as_coeff_Mul()[1] for term in total.args]
+    return all(part.is_Atom or isinstance(part, OverRows) for part in parts)
+
+
+def _size(value: sp.Basic) -> int:
+    return sum(1 for _ in sp.preorder_traversal(value))
