@@ -1,7 +1,8 @@
 """Vectors and matrices in formulas: their SymPy nodes and their functions.
 
 A vector is a MatrixSymbol with one column. Sums and products over its entries are SymPy's
-Sum and Product, with an index that runs from 1.
+Sum and Product, with an index that runs from 1. SymPy's matrix expressions serve only as
+containers: its calculus on them is not to be trusted.
 """
 
 from collections.abc import Callable
@@ -10,27 +11,52 @@ import sympy as sp
 from sympy.matrices.expressions import MatrixExpr
 
 from derivations.errors import InputError
+from derivations.model.nodes import N
+
+Shape = tuple[sp.Expr, sp.Expr]
+INDEX = sp.Symbol("j", integer=True, positive=True)
+MAX_SIZE = 100_000
 
 
-class Entry(sp.Expr):
+class _Number(sp.Expr):
+    is_commutative = True
+    is_real = True
+
+
+class Entry(_Number):
     """v[j]: entry j of a vector, counted from 1."""
 
-    is_commutative = True
-    is_real = True
+
+class Dot(_Number):
+    """uᵀv."""
 
 
-class Dot(sp.Expr):
-    """uᵀv, a number."""
+class Rank(_Number):
+    """The number of independent columns of a matrix."""
 
-    is_commutative = True
-    is_real = True
+
+class SmallestEntry(_Number):
+    """The least of a vector's entries."""
+
+
+class MultiGamma(_Number):
+    """Γ_d(a) = π^(d(d − 1)/4) ∏ⱼ Γ(a + (1 − j)/2); the arguments are (a, d)."""
+
+    is_positive = True
+
+
+class Named(_Number):
+    """A number that is shown by a short name; the arguments are (Str(name), value).
+
+    Unlike a definition it may depend on the unknowns, the row or an index, as a fitted mean does.
+    """
 
 
 class VectorOf(MatrixExpr):
     """The vector whose entry j is an expression of j; the arguments are (entry, j, size)."""
 
     @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+    def shape(self) -> Shape:
         return self.args[2], sp.S.One
 
     @property
@@ -42,49 +68,320 @@ class MatrixRowSum(MatrixExpr):
     """The sum over rows of a vector or matrix."""
 
     @property
-    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+    def shape(self) -> Shape:
         return self.args[0].shape
 
 
-def is_array(value: sp.Basic) -> bool:
+class MatrixRowMean(MatrixExpr):
+    """The mean over rows of a vector or matrix."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.args[0].shape
+
+
+class Stacked(MatrixExpr):
+    """The matrix whose row i is the number or vector of observation i: X from x, y from y."""
+
+    @property
+    def shape(self) -> Shape:
+        (term,) = self.args
+        return N, term.shape[0] if is_array(term) else sp.S.One
+
+
+class Diagonal(MatrixExpr):
+    """The square matrix with a vector on its diagonal."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.args[0].shape[0], self.args[0].shape[0]
+
+
+class Beside(MatrixExpr):
+    """[A B]: the columns of A, then those of B."""
+
+    @property
+    def shape(self) -> Shape:
+        left, right = self.args
+        return left.shape[0], left.shape[1] + right.shape[1]
+
+
+def is_array(value: object) -> bool:
     return isinstance(value, MatrixExpr)
 
 
+def is_vector(value: sp.Basic) -> bool:
+    return is_array(value) and value.shape[1] == 1
+
+
+def factors(matrix: MatrixExpr) -> tuple[sp.Expr, list[MatrixExpr]]:
+    """The number and the matrices, in order, whose product this is."""
+    if not isinstance(matrix, sp.MatMul):
+        return sp.S.One, [matrix]
+    number, matrices = sp.S.One, []
+    for part in matrix.args:
+        scale, more = factors(part) if is_array(part) else (part, [])
+        number, matrices = number * scale, matrices + more
+    return number, matrices
+
+
+def scaled(matrix: MatrixExpr) -> tuple[sp.Expr, MatrixExpr]:
+    """(c, A) for the matrix cA."""
+    number, matrices = factors(matrix)
+    return number, matrices[0] if len(matrices) == 1 else sp.MatMul(*matrices)
+
+
 def entry(vector: sp.Basic, index: sp.Expr) -> sp.Expr:
-    if not is_array(vector) or vector.shape[1] != 1:
-        raise InputError("only a vector has entries")
-    return Entry(vector, index)
+    if not is_vector(vector) or is_array(index):
+        raise InputError("only a vector has entries, as in p[j]")
+    size = _check_size(vector.shape[0])
+    if index.is_integer is False or index.is_nonpositive or (index - size).is_positive:
+        raise InputError(f"entries are numbered from 1 to {size}, so there is no entry {index}")
+    number, core = scaled(vector)
+    if isinstance(core, VectorOf):
+        return number * core.args[0].xreplace({core.args[1]: index})
+    if isinstance(core, sp.MatAdd):
+        return number * sp.Add(*(entry(term, index) for term in core.args))
+    return sp.S.Zero if core.is_ZeroMatrix else number * Entry(core, index)
 
 
 def dot(left: sp.Basic, right: sp.Basic) -> sp.Expr:
-    if not (is_array(left) and is_array(right) and left.shape == right.shape):
+    if not (is_vector(left) and is_vector(right) and left.shape == right.shape):
         raise InputError("dot takes two vectors of one size")
-    return Dot(left, right)
+    (first, left), (second, right) = scaled(left), scaled(right)
+    if left.is_ZeroMatrix or right.is_ZeroMatrix:
+        return sp.S.Zero
+    return first * second * Dot(left, right)
+
+
+def plus(*terms: sp.Expr) -> sp.Expr:
+    """A sum of numbers, or of arrays with like terms collected and the rest left in order."""
+    if not any(map(is_array, terms)):
+        return sp.Add(*terms)
+    if len({term.shape if is_array(term) else None for term in terms}) > 1:
+        raise InputError("only vectors or matrices of one size can be added; see ones and identity")
+    weights: dict[MatrixExpr, sp.Expr] = {}
+    for term in (part for term in terms for part in summands(term)):
+        number, core = scaled(term)
+        weights[core] = weights.get(core, 0) + number
+    kept = [part for core, c in weights.items() if not is_zero(part := times(c, core))]
+    return sp.MatAdd(*kept) if kept[1:] else kept[0] if kept else sp.ZeroMatrix(*terms[0].shape)
+
+
+def minus(left: sp.Expr, right: sp.Expr) -> sp.Expr:
+    return plus(left, times(-1, right))
+
+
+def summands(value: sp.Expr) -> tuple[sp.Expr, ...]:
+    return value.args if isinstance(value, sp.Add) else (value,)
+
+
+def is_zero(value: sp.Expr) -> bool:
+    return value == 0 or isinstance(value, sp.ZeroMatrix)
+
+
+def times(*parts: sp.Expr | int) -> sp.Expr:
+    """A product of numbers and arrays, left as written; a row times a column is a number."""
+    if not any(map(is_array, parts)):
+        return sp.Mul(*parts)
+    number, matrices = factors(sp.MatMul(*parts))
+    if number == 0 or any(map(is_zero, matrices)):
+        shape = matrices[0].shape[0], matrices[-1].shape[1]
+        return sp.S.Zero if _is_inner(matrices) else sp.ZeroMatrix(*shape)
+    kept: list[MatrixExpr] = []
+    for matrix in matrices:
+        if kept and (_inverts(kept[-1], matrix) or _inverts(matrix, kept[-1])):
+            kept.pop()
+        elif not isinstance(matrix, sp.Identity):
+            kept.append(matrix)
+    first, *rest = kept or [sp.Identity(matrices[0].shape[0])]
+    if _is_inner(kept):
+        return number * dot(transpose(first), times(*rest))
+    if number == -1 and not rest and isinstance(first, sp.MatAdd):
+        return sp.MatAdd(*(times(-1, term) for term in first.args))
+    if number == 1:
+        return sp.MatMul(first, *rest) if rest else first
+    return sp.MatMul(number, first, *rest)
+
+
+def _is_inner(matrices: list[MatrixExpr]) -> bool:
+    rows = len(matrices) > 1 and isinstance(matrices[0], sp.Transpose | sp.ImmutableMatrix)
+    return rows and matrices[0].shape[0] == matrices[-1].shape[1] == 1
+
+
+def _inverts(left: MatrixExpr, right: MatrixExpr) -> bool:
+    return isinstance(left, sp.Inverse) and left.arg == right
+
+
+def over(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
+    if is_array(bottom):
+        raise InputError("one cannot divide by a vector or matrix; write inverse(A)")
+    return times(top, 1 / bottom)
+
+
+def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    """base^exponent, in which (1/|A|)^p is |A|^(−p)."""
+    if not is_array(base):
+        flipped = [f for f in sp.Mul.make_args(base) if isinstance(1 / f, sp.Determinant)]
+        rest = base / sp.Mul(*flipped) if flipped else base
+        return rest**exponent * sp.Mul(*((1 / f) ** -exponent for f in flipped))
+    if not exponent.is_Integer:
+        raise InputError("a matrix has only whole powers")
+    return inverse(base) if exponent == -1 else sp.MatPow(_square("a power", base), exponent)
+
+
+def transpose(matrix: sp.Basic) -> sp.Expr:
+    """Every square matrix with a name of its own is symmetric."""
+    if isinstance(matrix, sp.Transpose):
+        return matrix.arg
+    if isinstance(matrix, sp.MatMul):
+        number, matrices = factors(matrix)
+        return times(number, *map(transpose, reversed(matrices)))
+    return matrix if _is_symmetric(matrix) else sp.Transpose(matrix)
+
+
+def _is_symmetric(value: sp.Basic) -> bool:
+    match value:
+        case sp.Inverse():
+            return _is_symmetric(value.arg)
+        case sp.MatAdd():
+            return all(transpose(term) == term for term in value.args)
+        case sp.MatMul():
+            return transpose(value) == value
+        case sp.MatrixSymbol() | sp.ZeroMatrix():
+            return value.shape[0] == value.shape[1] != 1
+        case sp.ImmutableMatrix():
+            return value.rows > 1 and value == value.T
+    return not is_array(value) or isinstance(value, sp.Identity | Diagonal)
+
+
+def inverse(matrix: sp.Basic) -> sp.Expr:
+    """(cA)⁻¹ = A⁻¹/c, so a weight that differs by row never makes a matrix for each row."""
+    if not is_array(matrix):
+        return 1 / matrix
+    number, core = scaled(_square("inverse", matrix))
+    if isinstance(core, sp.Inverse):
+        return over(core.arg, number)
+    return over(core if core.is_Identity else sp.Inverse(core), number)
+
+
+product = times
+
+
+def determinant(matrix: sp.Basic) -> sp.Expr:
+    """|cA| = c^d |A| and |A⁻¹| = 1/|A|."""
+    number, core = scaled(_square("det", matrix))
+    if isinstance(core, sp.Inverse):
+        return number ** core.shape[0] / determinant(core.arg)
+    return number ** core.shape[0] * (1 if core.is_Identity else sp.Determinant(core))
+
+
+def trace(matrix: sp.Basic) -> sp.Expr:
+    number, core = scaled(_square("trace", matrix))
+    return number * (core.shape[0] if core.is_Identity else sp.Trace(core))
 
 
 def over_rows(word: str, term: MatrixExpr) -> sp.Basic:
     """`sum` or `mean` of a vector or matrix of one row."""
-    from derivations.model.nodes import N
-
     if word not in ("sum", "mean"):
         raise InputError(f"{word} takes numbers, not vectors or matrices")
-    return MatrixRowSum(term) if word == "sum" else MatrixRowSum(term) / N
+    return MatrixRowSum(term) if word == "sum" else MatrixRowMean(term)
+
+
+def literal(items: list[sp.Basic]) -> MatrixExpr:
+    """[1, 2] is a vector, and [[1, 0], [0, 1]] a matrix given row by row."""
+    if items and not any(map(is_array, items)):
+        return sp.ImmutableMatrix(items)
+    if len({item.shape if isinstance(item, sp.ImmutableMatrix) else None for item in items}) != 1:
+        raise InputError("write a vector as [1, 2], and a matrix as [[1, 0], [0, 1]]")
+    return sp.ImmutableMatrix([list(item) for item in items])
+
+
+def _square(name: str, matrix: sp.Basic) -> MatrixExpr:
+    if not is_array(matrix) or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(f"{name} takes a square matrix")
+    _check_size(matrix.shape[0])
+    return matrix
+
+
+def _check_size(size: sp.Basic) -> sp.Expr:
+    if (size := sp.sympify(size)) == N:
+        raise InputError("n is not a size here; to run over the rows, use sum(...) or mean(...)")
+    if is_array(size) or not (size.is_integer and size.is_nonnegative):
+        raise InputError('a size is a whole number, or a known value with the range "{1, 2, ...}"')
+    if size.is_number and size > MAX_SIZE:
+        raise InputError(f"a size is at most {MAX_SIZE:,}")
+    return size
+
+
+def _stacked(term: sp.Basic) -> MatrixExpr:
+    if is_array(term) and not is_vector(term):
+        raise InputError("rows takes a number or a vector of one row")
+    return Stacked(term)
+
+
+def _diagonal(vector: sp.Basic) -> MatrixExpr:
+    if not is_vector(vector):
+        raise InputError("diag takes a vector")
+    if not isinstance(vector, Stacked):
+        _check_size(vector.shape[0])
+    return Diagonal(vector)
+
+
+def _beside(left: sp.Basic, right: sp.Basic) -> MatrixExpr:
+    if not (is_array(left) and is_array(right) and left.shape[0] == right.shape[0]):
+        raise InputError("beside takes two matrices with the same number of rows")
+    return Beside(left, right)
+
+
+def _rank(matrix: sp.Basic) -> sp.Expr:
+    if not is_array(matrix):
+        raise InputError("rank takes a matrix")
+    return Rank(matrix)
+
+
+def _smallest(vector: sp.Basic) -> sp.Expr:
+    entry(vector, sp.S.One)
+    return SmallestEntry(vector)
+
+
+def _multigamma(shape: sp.Basic, size: sp.Basic) -> sp.Expr:
+    if is_array(shape):
+        raise InputError("multigamma takes a number and a size")
+    return MultiGamma(shape, _check_size(size))
 
 
 # name -> (function, number of arguments)
 FUNCTIONS: dict[str, tuple[Callable[..., sp.Basic], int]] = {
     "dot": (dot, 2),
-    "transpose": (sp.Transpose, 1),
-    "inverse": (sp.Inverse, 1),
-    "det": (sp.Determinant, 1),
-    "trace": (sp.Trace, 1),
-    "identity": (sp.Identity, 1),
-    "zeros": (lambda size: sp.ZeroMatrix(size, 1), 1),
+    "transpose": (transpose, 1),
+    "inverse": (inverse, 1),
+    "det": (determinant, 1),
+    "trace": (trace, 1),
+    "rank": (_rank, 1),
+    "smallest": (_smallest, 1),
+    "rows": (_stacked, 1),
+    "diag": (_diagonal, 1),
+    "beside": (_beside, 2),
+    "multigamma": (_multigamma, 2),
+    "identity": (lambda size: sp.Identity(_check_size(size)), 1),
+    "zeros": (lambda size: sp.ZeroMatrix(_check_size(size), 1), 1),
+    "ones": (lambda size: VectorOf(sp.S.One, INDEX, _check_size(size)), 1),
 }
+
+
+def _over_entries(node: Callable[..., sp.Basic]) -> Callable[..., sp.Basic]:
+    def checked(term: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Basic:
+        if is_array(term):
+            raise InputError(f"a formula that runs over {index} is of numbers, such as p[{index}]")
+        return node(term, index, _check_size(size))
+
+    return checked
+
 
 # `sum(a[j], j=K)`: name -> function of (term, index, size)
 OVER_ENTRIES: dict[str, Callable[[sp.Expr, sp.Symbol, sp.Expr], sp.Basic]] = {
-    "sum": lambda term, index, size: sp.Sum(term, (index, 1, size)),
-    "prod": lambda term, index, size: sp.Product(term, (index, 1, size)),
-    "vector": VectorOf,
+    "sum": _over_entries(lambda term, index, size: sp.Sum(term, (index, 1, size))),
+    "prod": _over_entries(lambda term, index, size: sp.Product(term, (index, 1, size))),
+    "vector": _over_entries(VectorOf),
 }

@@ -1,1 +1,242 @@
-"""The values of the vector and matrix nodes, registered with `evaluate`."""
+"""The values of the vector and matrix nodes, registered with `evaluate`.
+
+An array's last two axes are its own, and the one before them runs over rows. A matrix that
+stacks the rows weighs each by the root of its frequency, which XᵀX and Xᵀy then count in full.
+"""
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derivations.model import arrays, linear_algebra
+from derivations.model.arrays import factors, is_array
+from derivations.model.evaluate import (
+    ELEMENTWISE,
+    LOG_OF,
+    Compiled,
+    applied,
+    compile_node,
+    compiled,
+)
+from derivations.model.linear_algebra import across_rows, transposed
+from derivations.model.sample import COUNTS, Array, Values
+
+
+def _lifted(number: Any) -> Array:
+    """A number as a matrix of one entry."""
+    return np.asarray(number)[..., None, None]
+
+
+def _entry(vector: Array, index: Any) -> Array:
+    entries, index = vector[..., 0], np.asarray(index)
+    inside = (index >= 1) & (index <= entries.shape[-1]) & (index == np.floor(index))
+    place = np.where(inside, index - 1, 0).astype(np.intp)[..., None]
+    axes = max(entries.ndim, place.ndim)
+    entries, place = (a.reshape((1,) * (axes - a.ndim) + a.shape) for a in (entries, place))
+    return np.where(inside, np.take_along_axis(entries, place, axis=-1)[..., 0], np.nan)
+
+
+def _beside(left: Array, right: Array) -> Array:
+    batch = np.broadcast_shapes(left.shape[:-1], right.shape[:-1])
+    return np.concatenate([np.broadcast_to(a, batch + a.shape[-1:]) for a in (left, right)], -1)
+
+
+def _log_multigamma(shape: Any, size: Any) -> Array:
+    size = int(size)
+    halves = np.asarray(shape)[..., None] - np.arange(size) / 2
+    value = LOG_OF[sp.gamma](halves).sum(axis=-1) + size * (size - 1) / 4 * np.log(np.pi)
+    return np.where(halves[..., -1] > 0, value, np.nan)
+
+
+ELEMENTWISE.update(
+    {
+        sp.MatAdd: lambda *terms: reduce(operator.add, terms),
+        sp.Transpose: transposed,
+        sp.Trace: lambda matrix: np.trace(matrix, axis1=-2, axis2=-1),
+        sp.Determinant: np.linalg.det,
+        sp.Identity: lambda size: np.eye(int(size)),
+        sp.ZeroMatrix: lambda rows, columns: np.zeros((int(rows), int(columns))),
+        arrays.Entry: _entry,
+        arrays.Dot: lambda left, right: np.einsum("...ij,...ij->...", left, right),
+        arrays.Rank: linear_algebra.rank,
+        arrays.SmallestEntry: lambda vector: vector.min(axis=(-2, -1)),
+        arrays.MultiGamma: lambda shape, size: np.exp(_log_multigamma(shape, size)),
+        arrays.Diagonal: lambda vector: vector * np.eye(vector.shape[-2]),
+        arrays.Beside: _beside,
+    }
+)
+LOG_OF.update({sp.Determinant: linear_algebra.log_determinant, arrays.MultiGamma: _log_multigamma})
+
+
+@compile_node.register
+def _matrix_symbol(node: sp.MatrixSymbol) -> Compiled:
+    return operator.itemgetter(node.name)
+
+
+@compile_node.register
+def _named(node: arrays.Named) -> Compiled:
+    return compiled(node.args[1])
+
+
+@compile_node.register
+def _literal(node: sp.ImmutableMatrix) -> Compiled:
+    def gather(*entries: Any) -> Array:
+        flat = np.stack(np.broadcast_arrays(*entries), axis=-1)
+        return flat.reshape(flat.shape[:-1] + node.shape)
+
+    return applied(gather, *node)
+
+
+@compile_node.register
+def _matrix_power(node: sp.MatPow) -> Compiled:
+    if node.exp == -1:
+        return applied(lambda a: linear_algebra.solve(a, np.eye(a.shape[-1])), node.base)
+    if not node.exp.is_Integer:
+        raise NotImplementedError("cannot evaluate a matrix to a power that is not a whole number")
+    base = node.base if node.exp >= 0 else sp.Inverse(node.base)
+    return applied(lambda matrix: np.linalg.matrix_power(matrix, abs(int(node.exp))), base)
+
+
+@compile_node.register
+def _matrix_product(node: sp.MatMul) -> Compiled:
+    number, matrices = factors(node)
+    scale, chain = compiled(number), _chain(matrices)
+    return chain if number == 1 else lambda values: _lifted(scale(values)) * chain(values)
+
+
+def _chain(matrices: list[sp.Basic]) -> Compiled:
+    """A product, from the right, so that A⁻¹b is a solve and no n-by-n matrix is formed."""
+    first, *rest = matrices
+    if not rest:
+        return compiled(first)
+    if fitted := _least_squares(first, rest):
+        return fitted
+    right = _chain(rest)
+    if isinstance(first, arrays.Diagonal):
+        diagonal = _diagonal_entries(first)
+        return lambda values: diagonal(values) * right(values)
+    solves = isinstance(first, sp.Inverse)
+    left = compiled(first.arg if solves else first)
+    operation: Callable[[Array, Array], Array] = linear_algebra.solve if solves else np.matmul
+    return lambda values: across_rows(operation, left(values), right(values))
+
+
+def _least_squares(first: sp.Basic, rest: list[sp.Basic]) -> Compiled | None:
+    """(XᵀWX)⁻¹XᵀWy by QR, which loses half as many digits as solving with XᵀWX."""
+    if not (isinstance(first, sp.Inverse) and isinstance(first.arg, sp.MatMul)):
+        return None
+    *front, design = first.arg.args
+    if not (0 < len(front) < len(rest) and rest[: len(front)] == front):
+        return None
+    if front[0] != sp.Transpose(design) or len(front) > 2:
+        return None
+    if not all(isinstance(weights, arrays.Diagonal) for weights in front[1:]):
+        return None
+    weights = _diagonal_entries(front[1]) if front[1:] else compiled(sp.S.One)
+    matrix, target = compiled(design), _chain(rest[len(front) :])
+
+    def fitted(values: Values) -> Array:
+        columns = matrix(values)
+        both = np.sqrt(weights(values)) * _beside(columns, target(values))
+        return linear_algebra.least_squares(both, columns.shape[-1])
+
+    return fitted
+
+
+def _diagonal_entries(node: arrays.Diagonal) -> Compiled:
+    """Weights stand between two stacks, which already carry the frequencies."""
+    (vector,) = node.args
+    return _rows_of(vector.args[0]) if isinstance(vector, arrays.Stacked) else compiled(vector)
+
+
+def _rows_of(term: sp.Basic) -> Compiled:
+    value = compiled(term)
+    if is_array(term):
+        return lambda values: _stack(value(values))
+    return lambda values: _stack(_lifted(value(values)))
+
+
+def _stack(vectors: Array) -> Array:
+    """From one column for each row to one matrix with a row for each."""
+    return _with_rows(vectors)[..., None, :, :, 0]
+
+
+def _with_rows(array: Array) -> Array:
+    return array if array.ndim > 2 else array[None]
+
+
+@compile_node.register
+def _stacked(node: arrays.Stacked) -> Compiled:
+    rows_of = _rows_of(node.args[0])
+
+    def stacked(values: Values) -> Array:
+        matrix = rows_of(values)
+        rows = len(np.asarray(values[COUNTS])) if COUNTS in values else int(values["n"])
+        matrix = np.broadcast_to(matrix, (*matrix.shape[:-2], rows, matrix.shape[-1]))
+        return matrix * np.sqrt(values[COUNTS])[:, None] if COUNTS in values else matrix
+
+    return stacked
+
+
+def _total(term: Array, values: Values) -> Array:
+    term = _with_rows(term)
+    if term.shape[-3] == 1:
+        return term * values["n"]
+    if COUNTS not in values:
+        return term.sum(axis=-3, keepdims=True)
+    return np.einsum("...rij,r->...ij", term, values[COUNTS])[..., None, :, :]
+
+
+@compile_node.register
+def _row_sum(node: arrays.MatrixRowSum) -> Compiled:
+    """A sum of outer products uvᵀ is UᵀV, which needs no matrix for each row."""
+    number, matrices = factors(node.args[0])
+    for place, matrix in enumerate(matrices[:-1], start=1):
+        if matrix.shape[1] == 1:
+            left = arrays.times(number, *matrices[:place])
+            right = arrays.transpose(arrays.times(*matrices[place:]))
+            return compiled(sp.MatMul(sp.Transpose(arrays.Stacked(left)), arrays.Stacked(right)))
+    term = compiled(node.args[0])
+    return lambda values: _total(term(values), values)
+
+
+@compile_node.register
+def _row_mean(node: arrays.MatrixRowMean) -> Compiled:
+    """A second pass removes the rounding of the first, so equal rows are exactly their mean."""
+    if not arrays.is_vector(node):
+        return compiled(arrays.over(arrays.MatrixRowSum(node.args[0]), arrays.N))
+    term = compiled(node.args[0])
+
+    def mean(values: Values) -> Array:
+        rows = term(values)
+        rough = _total(rows, values) / values["n"]
+        return rough + _total(rows - rough, values) / values["n"]
+
+    return mean
+
+
+def _each(term: sp.Basic, index: sp.Symbol, size: sp.Expr) -> Callable[[Values], Iterator[Any]]:
+    """The term for each index in turn."""
+    value, count = compiled(term), compiled(size)
+    return lambda values: (
+        value({**values, index.name: np.float64(j + 1)}) for j in range(int(count(values)))
+    )
+
+
+@compile_node.register(sp.Sum)
+@compile_node.register(sp.Product)
+def _over_entries(node: sp.Sum | sp.Product) -> Compiled:
+    *inner, (index, _, size) = node.limits
+    terms = _each(node.func(node.function, *inner) if inner else node.function, index, size)
+    gather, start = (operator.add, 0.0) if isinstance(node, sp.Sum) else (operator.mul, 1.0)
+    return lambda values: reduce(gather, terms(values), np.float64(start))
+
+
+@compile_node.register
+def _vector(node: arrays.VectorOf) -> Compiled:
+    entries = _each(*node.args)
+    return lambda values: np.stack(np.broadcast_arrays(*entries(values)), axis=-1)[..., None]
