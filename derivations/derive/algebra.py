@@ -1,0 +1,208 @@
+"""Rearrangements that keep an expression's value and make it read as a lecturer would write it."""
+
+from collections.abc import Callable, Collection
+from itertools import product
+
+import sympy as sp
+
+from derivations.derive.signs import Facts
+from derivations.model.nodes import OverRows, Where
+
+
+class NoRule(Exception):
+    """No rule of the engine fits. That is an answer, not a fault."""
+
+
+def size(expression: sp.Basic) -> int:
+    """Roughly the number of names and numbers that a reader sees."""
+    if expression.is_Atom:
+        return int(expression is not sp.S.NegativeOne)
+    return sum(map(size, expression.args)) + isinstance(expression, sp.Function)
+
+
+def shortest(*forms: sp.Expr) -> sp.Expr:
+    return min(forms, key=size)
+
+
+def whole(rewrite: Callable[[sp.Expr], sp.Expr], expression: sp.Expr) -> sp.Expr:
+    """Rewrite the arithmetic only, leaving the insides of functions, roots and sums as they are."""
+    masks: dict[sp.Expr, sp.Dummy] = {}
+
+    def mask(node: sp.Expr) -> sp.Expr:
+        if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
+            return node.func(*map(mask, node.args))
+        if node.is_Atom:
+            return node
+        base, exponent = node.as_base_exp()
+        terms = sp.Add.make_args(exponent)
+        return sp.Mul(*(power_mask(base, *term.as_coeff_Mul()) for term in terms))
+
+    def power_mask(base: sp.Expr, times: sp.Rational, rest: sp.Expr) -> sp.Expr:
+        if rest == 1 and times.q == 1 and (base.is_Add or base.is_Symbol):
+            return mask(base) ** times
+        return masks.setdefault(base ** (rest / times.q), sp.Dummy()) ** times.p
+
+    result = rewrite(mask(expression))
+    return result.xreplace({dummy: node for node, dummy in masks.items()})
+
+
+def factored(expression: sp.Expr) -> sp.Expr:
+    return expression if expression.is_Atom else whole(sp.factor, expression)
+
+
+def expanded(expression: sp.Expr) -> sp.Expr:
+    return expression if expression.is_Atom else whole(sp.expand, expression)
+
+
+def pulled_out(expression: sp.Expr) -> sp.Expr:
+    """A sum with what its terms have in common written in front."""
+    return whole(sp.factor_terms, expression) if expression.has(sp.Add) else expression
+
+
+def tidy(expression: sp.Expr, facts: Facts, by: sp.Symbol | None = None) -> sp.Expr:
+    """One fraction in lowest terms, with brackets that are positive where their sign is known."""
+    return oriented(factored(expression), facts, lambda total: _grouped(total, facts, by))
+
+
+def simplest(expression: sp.Expr, facts: Facts) -> sp.Expr:
+    return shortest(oriented(expression, facts), tidy(expression, facts))
+
+
+def oriented(
+    expression: sp.Expr, facts: Facts, regroup: Callable[[sp.Expr], sp.Expr] = lambda total: total
+) -> sp.Expr:
+    """1 - θ rather than -(θ - 1); a leftover minus goes into a bracket whose sign is unknown."""
+    number, rest = expression.as_coeff_Mul()
+    factors = [list(factor.as_base_exp()) for factor in sp.Mul.make_args(rest)]
+    brackets = [pair for pair in factors if pair[0].is_Add and pair[1].is_Integer]
+    for pair in brackets:
+        if facts.direction(pair[0]) < 0:
+            pair[0], number = -pair[0], number * (-1) ** pair[1]
+    for pair in sorted(brackets, key=lambda pair: -pair[1]):
+        if number < 0 and pair[1] % 2 and not facts.direction(pair[0]):
+            pair[0], number = -pair[0], -number
+        pair[0] = regroup(pair[0])
+    return sp.Mul(number, *(base**exponent for base, exponent in factors))
+
+
+def _grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None) -> sp.Expr:
+    """A polynomial, collected in `by` if that occurs in it, or else in what makes it shortest."""
+    if by is not None and total.has(by):
+        parts = separate(total, {by})
+        return sp.Add(*(power * _coefficient(part, facts) for power, part in parts.items()))
+    names = {s: v for s in total.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
+    forms = [total, expanded(total.xreplace(names))] if names else [total]
+    if len(sp.Add.make_args(total)) > 2:
+        for symbol in sorted(total.free_symbols, key=str):
+            parts = separate(total, {symbol})
+            forms.append(sp.Add(*(power * pulled_out(part) for power, part in parts.items())))
+    return shortest(*forms)
+
+
+def _coefficient(total: sp.Expr, facts: Facts) -> sp.Expr:
+    if not total.is_Add:
+        return total
+    return oriented(pulled_out(_grouped(total, facts, None)), facts)
+
+
+def separate(
+    expression: sp.Expr,
+    variables: Collection[sp.Symbol],
+    multiply_out: Callable[[sp.Expr], bool] = lambda base: False,
+) -> dict[sp.Expr, sp.Expr]:
+    """Write an expression as Σ f·c, with each c free of the variables; the answer maps f to c.
+
+    A power or a sine whose inside passes `multiply_out` is opened up; any other stays whole.
+    """
+
+    def parts(node: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        if not node.has(*variables):
+            return {sp.S.One: node}
+        if node.is_Add:
+            return _merged([pair for term in node.args for pair in parts(term).items()])
+        factors = node.args if node.is_Mul else _opened(node, multiply_out)
+        if factors == (node,):
+            return {node: sp.S.One}
+        choices = product(*(parts(factor).items() for factor in factors))
+        return _merged([tuple(sp.Mul(*side) for side in zip(*c, strict=True)) for c in choices])
+
+    return parts(expression)
+
+
+def _merged(pairs: list[tuple[sp.Expr, ...]]) -> dict[sp.Expr, sp.Expr]:
+    groups: dict[sp.Expr, list[sp.Expr]] = {}
+    for function, coefficient in pairs:
+        number, function = function.as_coeff_Mul()
+        groups.setdefault(function, []).append(number * coefficient)
+    return {function: total for function, terms in groups.items() if (total := sp.Add(*terms)) != 0}
+
+
+def _opened(node: sp.Expr, multiply_out: Callable[[sp.Expr], bool]) -> tuple[sp.Expr, ...]:
+    """Factors whose product is the node."""
+    base, exponent = node.as_base_exp()
+    if isinstance(node, sp.sin | sp.cos) and multiply_out(node.args[0]):
+        return (sp.expand_trig(node),)
+    if base.is_Add and exponent.is_Integer and 1 < exponent <= 4 and multiply_out(base):
+        return (base,) * int(exponent)
+    if exponent != 1 and multiply_out(exponent) and sp.expand_mul(exponent).is_Add:
+        return tuple(base**term for term in sp.expand_mul(exponent).args)
+    if base.is_Mul and exponent != 1 and all(factor.is_nonnegative for factor in base.args):
+        return tuple(b ** (e * exponent) for b, e in (f.as_base_exp() for f in base.args))
+    return (node,)
+
+
+def derivative(expression: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Expr:
+    """Term by term, keeping each term's coefficient as it is written."""
+    terms = []
+    for term in sp.Add.make_args(expression):
+        coefficient, function = term.as_independent(variable, as_Add=False)
+        for part in sp.Add.make_args(_slope(function, variable, facts)):
+            terms.append(oriented(sp.Mul(coefficient, part), facts))
+    return sp.Add(*terms)
+
+
+def _slope(function: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Expr:
+    if not function.has(variable):
+        return sp.S.Zero
+    if isinstance(function, OverRows):
+        inner = simplest(_slope(function.term, variable, facts), facts)
+        outside, row = inner.as_independent(*(inner.free_symbols - {variable}), as_Add=False)
+        return outside * type(function)(row)
+    if function.is_Mul and function.has(OverRows):
+        first, rest = function.as_two_terms()
+        return _slope(first, variable, facts) * rest + first * _slope(rest, variable, facts)
+    if function.has(Where) and any(where.has(variable) for where in function.atoms(Where)):
+        raise NoRule
+    if function.is_Pow and function.exp.is_Number:
+        base, exponent = function.args
+        return sp.Mul(exponent, base ** (exponent - 1), _slope(base, variable, facts)).xreplace({})
+    slope = function.diff(variable)
+    if slope.has(sp.Derivative, sp.DiracDelta, sp.Heaviside, sp.re, sp.im, sp.Subs):
+        raise NoRule
+    return shortest(slope, tidy(slope, facts)) if size(slope) > 4 and not slope.is_Add else slope
+
+
+def solved(function: sp.Expr, variable: sp.Symbol, value: sp.Expr) -> sp.Expr:
+    """The variable from function = value, undoing one operation at a time; bases are positive."""
+    if function == variable:
+        return value
+    base, exponent = function.as_base_exp()
+    if function.is_Add or function.is_Mul:
+        constant, rest = function.as_independent(variable, as_Add=function.is_Add)
+        if rest != function:
+            return solved(rest, variable, value - constant if function.is_Add else value / constant)
+    elif isinstance(function, sp.log):
+        return solved(function.args[0], variable, sp.exp(value))
+    elif exponent != 1 and not exponent.has(variable):
+        return solved(base, variable, value ** (1 / exponent))
+    elif not base.has(variable):
+        return solved(exponent, variable, sp.log(value) / sp.log(base))
+    raise NoRule
+
+
+def image(function: sp.Expr, variable: sp.Symbol, end: sp.Expr, side: int) -> sp.Expr:
+    """A monotone function at an end of its range; `side` is the sign that an infinity takes."""
+    value = function.xreplace({variable: end})
+    if value.has(sp.nan):
+        raise NoRule
+    return side * sp.oo if value.has(sp.zoo, sp.oo, -sp.oo) else value

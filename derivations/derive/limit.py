@@ -1,0 +1,39 @@
+"""A limit on the processor time that symbolic work may take."""
+
+import ctypes
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_POLL_SECONDS = 0.05
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, because SymPy catches those in places."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Raise OutOfTime in this thread once the process has worked for so long.
+
+    Processor time makes the outcome independent of the machine's load, and unlike a signal
+    this works in any thread and on Windows.
+    """
+    worker = ctypes.c_ulong(threading.get_ident())
+    deadline = time.process_time() + seconds
+    finished, turn = threading.Event(), threading.Lock()
+
+    def watch() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            with turn:
+                if time.process_time() > deadline and not finished.is_set():
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(OutOfTime))
+                    return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        with turn:
+            finished.set()

@@ -1,0 +1,100 @@
+"""Between a product and its logarithm."""
+
+import sympy as sp
+
+from derivations.derive.algebra import factored, oriented, pulled_out, shortest, whole
+from derivations.derive.signs import Facts
+from derivations.model.nodes import RowProduct, RowSum
+
+
+def log_of(value: sp.Expr, facts: Facts) -> sp.Expr:
+    """The log of a positive product as a sum. Only factors of known sign are split off."""
+    terms, unsure = [], sp.S.One
+    for factor in sp.Mul.make_args(value):
+        base, exponent = (factor, sp.S.One) if factor.is_Rational else factor.as_base_exp()
+        if base is sp.E:
+            terms.append(exponent)
+        elif (sign := facts.direction(base)) or not exponent.is_Integer:
+            unsure *= sign**exponent if sign < 0 and exponent.is_Integer else 1
+            parts = sp.Add.make_args(_log_of_base(-base if sign < 0 else base, facts))
+            terms += [exponent * part for part in parts]
+        else:
+            unsure *= factor
+    base, exponent = unsure.as_base_exp()
+    return sp.Add(*terms, exponent * sp.log(base) if exponent % 2 else sp.log(unsure))
+
+
+def _log_of_base(base: sp.Expr, facts: Facts) -> sp.Expr:
+    if base.is_Rational:
+        return sp.log(base.p) - sp.log(base.q)
+    if base.is_Add:
+        base = shortest(pulled_out(whole(sp.together, base)), factored(base))
+    return log_of(base, facts) if base.is_Mul or base.as_base_exp()[1] != 1 else sp.log(base)
+
+
+def split_logs(expression: sp.Expr, facts: Facts) -> sp.Expr:
+    """After a substitution: open the logs of products and powers again, and flatten the sum."""
+    terms = []
+    for term in sp.Add.make_args(expression):
+        coefficient, log = _log_term(term)
+        parts = sp.Add.make_args(log_of(log.args[0], facts)) if log else (sp.S.One,)
+        terms += [coefficient * part for part in parts]
+    return sp.Add(*terms)
+
+
+def _log_term(term: sp.Expr) -> tuple[sp.Expr, sp.Expr | None]:
+    """(c, log b) for a term c·log b; a sum of logs over rows counts as a log."""
+    logs = [factor for factor in sp.Mul.make_args(term) if isinstance(factor, sp.log)]
+    if len(logs) != 1:
+        return term, None
+    return sp.Mul(*(factor for factor in sp.Mul.make_args(term) if factor != logs[0])), logs[0]
+
+
+def _by_base(expression: sp.Expr) -> tuple[dict[sp.Expr, sp.Expr], list[sp.Expr]]:
+    """The sum as {b: c} for its terms c·log b, and its other terms."""
+    exponents: dict[sp.Expr, sp.Expr] = {}
+    others = []
+    for term in sp.Add.make_args(expression):
+        coefficient, log = _log_term(term)
+        if log is None:
+            others.append(term)
+        else:
+            exponents[log.args[0]] = exponents.get(log.args[0], 0) + coefficient
+    return exponents, others
+
+
+def exp_of(expression: sp.Expr) -> sp.Expr:
+    """The product whose log this is."""
+    factors, rest = [], []
+    exponents, others = _by_base(gathered(expression, Facts()))
+    for term in others:
+        coefficient, total = term.as_independent(RowSum, as_Add=False)
+        if isinstance(total, RowSum) and isinstance(total.term, sp.log):
+            factors.append(RowProduct(total.term.args[0]) ** coefficient)
+        else:
+            rest.append(term)
+    powers = (_power(base, exponent) for base, exponent in exponents.items())
+    return sp.Mul(*factors, *powers, sp.exp(shortest(sp.Add(*rest), pulled_out(sp.Add(*rest)))))
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    return sp.Pow(base, exponent, evaluate=not base.is_Mul or exponent.is_Integer)
+
+
+def gathered(expression: sp.Expr, facts: Facts) -> sp.Expr:
+    """One term for each log, and log(2πσ²) for the logs that share a coefficient with a number."""
+    exponents, others = _by_base(expression)
+    for number in [base for base in exponents if base.is_number]:
+        partners = [b for b, c in exponents.items() if b != number and c == exponents.get(number)]
+        partner = next((b for b in partners if b.is_number), None) or next(
+            (b for b in partners if b.is_Symbol), None
+        )
+        if partner is not None:
+            exponents[number * partner] = exponents.pop(number)
+            del exponents[partner]
+            return gathered(sp.Add(*others, *_logs(exponents, facts)), facts)
+    return sp.Add(*others, *_logs(exponents, facts))
+
+
+def _logs(exponents: dict[sp.Expr, sp.Expr], facts: Facts) -> list[sp.Expr]:
+    return [oriented(sp.Mul(c, sp.log(b)), facts) for b, c in exponents.items()]
