@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from derivations.model.nodes import BetaFunction, N, OverRows
+from derivations.model.arrays import factors
+from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows
 
 
 class Role(IntEnum):
@@ -38,6 +39,8 @@ _FACTOR_KINDS = {
     **dict.fromkeys((sp.Sum, sp.Product), 8),
 }
 
+Power = tuple[sp.Expr, sp.Expr]  # base and exponent
+
 
 class Quotient(NamedTuple):
     """±(product of `above`)/(product of `below`); a factor may be an unevaluated power."""
@@ -59,6 +62,7 @@ class Order:
         quotients = {term: self.quotient(term) for term in total.args}
         varying = self._has_unknowns(total)
         degrees = self._degrees(total)
+        led = any(not (term.is_Number or quotients[term].negative) for term in total.args)
 
         def key(term: sp.Expr) -> tuple:
             leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
@@ -66,9 +70,10 @@ class Order:
             return (
                 -degrees.get(term, 0),
                 aside,
-                quotients[term].negative,
                 not leading_one,
-                bool(term.is_Number),
+                led and term.is_Number,
+                quotients[term].negative,
+                term.is_Number,
                 self._places(term)[:1],
                 _size(term),
                 self._places(term),
@@ -77,10 +82,18 @@ class Order:
 
         return [quotients[term] for term in sorted(total.args, key=key)]
 
+    def matrix_terms(self, total: sp.MatAdd) -> list[sp.Basic]:
+        """Positive terms first and the prior before the data, but XᵀX + λI."""
+        parts = {term: factors(term) for term in total.args}
+        return sorted(
+            self.sorted(total.args),
+            key=lambda t: (_is_minus(parts[t][0]), isinstance(parts[t][1][0], sp.Identity)),
+        )
+
     def quotient(self, product: sp.Expr) -> Quotient:
         """A product as one fraction, with its sign in front and like powers gathered."""
         number, powers = sp.S.One, []
-        for factor in _factors(product):
+        for factor in _flattened(product):
             if factor.is_Rational or factor in (sp.oo, -sp.oo):
                 number *= factor
                 continue
@@ -88,22 +101,31 @@ class Order:
             if exponent.is_Integer and self.is_backwards(base, squared=exponent.is_even):
                 base, number = -base, number * (-1) ** exponent
             powers.append((base, exponent))
+        if number.is_extended_negative and not _is_minus(product):
+            number, powers = self._absorbed(number, powers)
         negative = bool(number.is_extended_negative)
         size, powers = _gathered(abs(number), powers)
         top, bottom = size.as_numer_denom()
         above, below = [top] * (top != 1), [bottom] * (bottom != 1)
         for base, exponent in powers:
-            downstairs = exponent.as_coeff_Mul()[0].is_negative
+            downstairs = _is_minus(exponent)
             (below if downstairs else above).append(
                 _power(base, -exponent if downstairs else exponent)
             )
         return Quotient(negative, sorted(above, key=self._factor), sorted(below, key=self._factor))
 
+    def _absorbed(self, number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power]]:
+        """A minus sign that came of turning θ - 1 round goes into another difference."""
+        for place, (base, exponent) in enumerate(powers):
+            if base.is_Add and exponent == 1 and not self.is_backwards(-base):
+                return -number, [*powers[:place], (-base, exponent), *powers[place + 1 :]]
+        return number, powers
+
     def is_backwards(self, total: sp.Expr, squared: bool = False) -> bool:
         """Whether a bracket reads better negated: θ - 1, -a - b, and the μ - x of (μ - x)²."""
         if not total.is_Add or total in self.gaps:
             return False
-        minus = [term for term in total.args if term.as_coeff_Mul()[0].is_negative]
+        minus = [term for term in total.args if _is_minus(term)]
         if len(minus) == len(total.args) or -total in self.gaps:
             return True
         if not squared or any(term.is_Number for term in total.args):
@@ -142,7 +164,9 @@ class Order:
     def _places(self, value: sp.Basic) -> list[tuple[Role, int, str]]:
         """Where each name in a formula stands among all names, the latest first."""
         if isinstance(value, OverRows):
-            return [(Role.STATISTIC, len(self.roles), str(value))]
+            return [
+                (Role.STATISTIC, len(self.roles) + list(OVER_ROWS).index(value.word), str(value))
+            ]
         if value.is_Symbol or isinstance(value, sp.MatrixSymbol):
             if value.name in self.roles:
                 return [(self.roles[value.name], list(self.roles).index(value.name), "")]
@@ -197,16 +221,18 @@ def common_denominator(total: sp.Expr) -> sp.Integer:
     return denominators.pop() if len(denominators) == 1 and _is_linear(total) else sp.S.One
 
 
-def _factors(product: sp.Expr) -> list[sp.Expr]:
+def _is_minus(term: sp.Expr) -> bool:
+    return bool(term.as_coeff_Mul()[0].is_negative)
+
+
+def _flattened(product: sp.Expr) -> list[sp.Expr]:
     """Nested products are left so by `evaluate=False`."""
     if not product.is_Mul:
         return [product]
-    return [factor for part in product.args for factor in _factors(part)]
+    return [factor for part in product.args for factor in _flattened(part)]
 
 
-def _gathered(
-    number: sp.Expr, powers: list[tuple[sp.Expr, sp.Expr]]
-) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr]]]:
+def _gathered(number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power]]:
     """Put back together what SymPy splits: sqrt(2πv) and (2πv)^(n/2)."""
     bases = defaultdict(list)
     lower_roots = any(exponent == -sp.S.Half for _, exponent in powers)

@@ -16,7 +16,10 @@ _NAMES = {
     sp.Determinant: "det",
     nodes.BetaFunction: "beta",
     arrays.MatrixRowSum: "sum",
-    arrays.VectorOf: "vector",
+    arrays.MatrixRowMean: "mean",
+    arrays.SmallestEntry: "smallest",
+    arrays.Stacked: "rows",
+    arrays.Diagonal: "diag",
     sp.Product: "prod",
 }
 _CONSTANTS = {sp.pi: "pi", sp.oo: "inf", sp.E: "exp(1)", sp.EulerGamma: "(-digamma(1))"}
@@ -30,11 +33,17 @@ def formula_text(value: sp.Basic) -> str:
 
 def without_overflow(value: sp.Basic) -> sp.Basic:
     """The same value with Gamma functions and large powers worked out through their logs."""
-    value = value.replace(sp.log, _log)
-    return value.replace(lambda node: node.is_Mul and not arrays.is_array(node), _large_quotient)
+    if isinstance(value, sp.log):
+        return _log(without_overflow(value.args[0]))
+    parts = tuple(map(without_overflow, value.args))
+    if parts != value.args:
+        value = value.func(*parts)
+    return _large_quotient(value) if value.is_Mul and not arrays.is_array(value) else value
 
 
 def _log(inner: sp.Expr) -> sp.Expr:
+    if isinstance(inner, sp.exp):
+        return inner.exp
     if isinstance(inner, sp.gamma):
         return sp.loggamma(*inner.args, evaluate=False)
     if isinstance(inner, _GAMMAS):
@@ -43,7 +52,9 @@ def _log(inner: sp.Expr) -> sp.Expr:
         return nodes.RowSum(_log(inner.term))
     if inner.is_Pow and _grows(inner):
         return inner.exp * _log(inner.base)
-    large, small = sp.sift(sp.Mul.make_args(inner), _grows, binary=True)
+    large, small = sp.sift(
+        sp.Mul.make_args(inner), lambda f: _grows(f) or isinstance(f, sp.exp), binary=True
+    )
     return sp.log(sp.Mul(*small)) + sp.Add(*map(_log, large)) if inner.is_Mul else sp.log(inner)
 
 
@@ -60,13 +71,15 @@ def _log_of_gammas(function: sp.Function) -> sp.Expr:
 
 
 def _of_data(value: sp.Basic) -> bool:
-    return value.has(nodes.N, nodes.OverRows)
+    """Any name may stand for a statistic, or a prior count, as large as n."""
+    return bool(value.free_symbols)
 
 
 def _grows(factor: sp.Expr) -> bool:
     """Whether a factor is a Gamma function, or a power of a positive base that grows with n."""
     base, exponent = factor.as_base_exp()
-    positive = base.is_positive or (_of_data(base) and not exponent.is_integer)
+    # A base with a real exponent is not negative, and only a lone name or 1 - θ is ever zero.
+    positive = base.is_positive or (len(base.free_symbols) > 1 and not exponent.is_integer)
     return isinstance(base, _GAMMAS) or bool(factor.is_Pow and positive and _of_data(exponent))
 
 
@@ -132,6 +145,10 @@ class FormulaWriter:
                 return self.over_entries("vector", *value.args)
             case arrays.Entry():
                 return self.entry(*value.args)
+            case arrays.Named():
+                return self.write(value.args[1])
+            case sp.ImmutableMatrix():
+                return self.literal(value)
             case sp.ZeroMatrix():
                 return self.call("zeros", value.shape[0])
             case sp.polygamma() if value.args[0] in (0, 1):
@@ -143,7 +160,7 @@ class FormulaWriter:
 
     def total(self, total: sp.Add) -> Written:
         if arrays.is_array(total):
-            texts = sorted((self.text(term) for term in total.args), key=lambda t: t[0] == "-")
+            texts = [self.text(term) for term in self.order.matrix_terms(total)]
         elif (denominator := common_denominator(total)) != 1:
             return Written(f"({self.text(total * denominator)}) / {denominator}", Binding.PRODUCT)
         else:
@@ -175,7 +192,7 @@ class FormulaWriter:
         return Written(self.power_sign.join(sides), Binding.POWER)
 
     def matrix_product(self, product: sp.MatMul) -> Written:
-        scalar, matrices = product.as_coeff_matrices()
+        scalar, matrices = arrays.factors(product)
         text = self.matrix_times.join(self.text(matrix, Binding.POWER) for matrix in matrices)
         weight, binding = self.signed(self.order.quotient(scalar), Binding.PRODUCT)
         return Written({"1": text, "-1": f"-{text}"}.get(weight, f"{weight} * {text}"), binding)
@@ -208,6 +225,10 @@ class FormulaWriter:
 
     def entry(self, vector: sp.Basic, index: sp.Expr) -> Written:
         return Written(f"{self.text(vector, Binding.ATOM)}[{self.text(index)}]")
+
+    def literal(self, matrix: sp.ImmutableMatrix) -> Written:
+        rows = [", ".join(map(self.text, row)) for row in matrix.tolist()]
+        return Written(f"[{', '.join(row if matrix.cols == 1 else f'[{row}]' for row in rows)}]")
 
 
 def _name(node: sp.Basic) -> str:

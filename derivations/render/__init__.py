@@ -1,0 +1,1 @@
+"""Verified results as typeset mathematics, text, code and pages."""

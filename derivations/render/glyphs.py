@@ -1,0 +1,85 @@
+"""From a name such as `mu_0`, `x_bar` or `sigma^2` to its symbol in LaTeX."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+
+_SMALL_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega varepsilon vartheta varphi ell"
+)
+GREEK = frozenset(f"{_SMALL_GREEK} Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split())
+_ACCENTS = ("bar", "hat", "tilde")
+
+
+@dataclass(frozen=True)
+class Glyph:
+    """`squared` is for a variance shown as σ²: its powers and its hat belong to the σ."""
+
+    letter: str
+    subscripts: tuple[str, ...] = ()
+    accent: str = ""
+    starred: bool = False
+    squared: bool = False
+    bold: bool = False
+
+    @classmethod
+    def of(cls, name: str) -> "Glyph":
+        stem, *suffixes = re.findall(r"[^\W_]+", name.removesuffix("^2")) or ["x"]
+        letter = stem.rstrip("0123456789") or stem
+        digits = [stem[len(letter) :]] * (letter != stem)
+        return cls(_spelled(letter), squared=name.endswith("^2")).suffixed(*digits, *suffixes)
+
+    def suffixed(self, *suffixes: str) -> "Glyph":
+        glyph = self
+        for suffix in suffixes:
+            if suffix in _ACCENTS:
+                glyph = replace(glyph, accent=suffix)
+            elif suffix == "star":
+                glyph = replace(glyph, starred=True)
+            else:
+                glyph = replace(glyph, subscripts=(*glyph.subscripts, _spelled(suffix)))
+        return glyph
+
+    def capital(self) -> "Glyph":
+        """The matrix that is made of these: X from x."""
+        letter = self.letter.title()
+        fits = (letter in GREEK) == (self.letter in GREEK)
+        return replace(self, letter=letter if fits else letter[0], bold=True)
+
+    @property
+    def is_word(self) -> bool:
+        return len(self.letter) > 1 and self.letter not in GREEK
+
+    def latex(self, exponent: str | None = None) -> str:
+        """`exponent` stands in place of the glyph's own square."""
+        text = _letters(self.letter, longest_italic=1)
+        if self.bold:
+            text = rf"\boldsymbol{{{text}}}" if self.letter in GREEK else rf"\mathbf{{{text}}}"
+        if self.accent:
+            text = (
+                rf"\{'widehat' if self.is_word and self.accent == 'hat' else self.accent}{{{text}}}"
+            )
+        if self.subscripts:
+            parts = [_letters(part, longest_italic=2) for part in self.subscripts]
+            indices = all(len(part) == 1 and part.isalpha() for part in parts)
+            text += f"_{{{('' if indices else ',').join(parts)}}}"
+        above = "*" * self.starred + ("2" * self.squared if exponent is None else exponent)
+        return f"{text}^{{{above}}}" if above else text
+
+
+def _spelled(word: str) -> str:
+    """A Greek letter's name for the letter itself, since pdfLaTeX reads only the name."""
+    if len(word) > 1 or not (name := unicodedata.name(word, "")).startswith("GREEK"):
+        return word
+    spelled = name.split()[-1].lower().replace("lamda", "lambda")
+    spelled = spelled.title() if word.isupper() else spelled
+    return spelled if spelled in GREEK else word
+
+
+def _letters(word: str, longest_italic: int) -> str:
+    if word in GREEK:
+        return "\\" + word
+    if not word.isascii():
+        return rf"\text{{{word}}}"
+    return word if len(word) <= longest_italic or word.isdigit() else rf"\mathrm{{{word}}}"

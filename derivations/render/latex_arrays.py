@@ -1,0 +1,132 @@
+"""Vectors and matrices in LaTeX: bold symbols, uᵀv, tr, |A|, and X for the stacked rows."""
+
+from dataclasses import replace
+
+import sympy as sp
+
+from derivations.model import arrays
+from derivations.model.nodes import N
+from derivations.render.glyphs import Glyph
+from derivations.render.latex import Printer
+from derivations.render.tex import BREAK, bracketed, unbroken
+
+TRANSPOSED = r"\top"
+
+
+class ArrayPrinter(Printer):
+    def __call__(self, value: sp.Basic) -> str:
+        if value in self.numbers:
+            return self.numbers[value]
+        if glyph := self._glyph_of(value):
+            return glyph.latex()
+        match value:
+            case sp.MatAdd():
+                return self.joined([self(term) for term in self.notation.order.matrix_terms(value)])
+            case sp.MatMul():
+                return self._scaled(*arrays.factors(value))
+            case sp.Transpose():
+                return f"{self.base(value.arg)}^{{{TRANSPOSED}}}"
+            case sp.MatPow():
+                return f"{self.base(value.base)}^{{{self.script(value.exp)}}}"
+            case arrays.Dot():
+                return self._dot(*value.args)
+            case sp.Determinant():
+                return bracketed(self(value.arg), r"\lvert", r"\rvert")
+            case sp.Trace():
+                return r"\operatorname{tr}" + bracketed(self(value.arg))
+            case arrays.Diagonal():
+                return r"\operatorname{diag}" + bracketed(self(value.args[0]))
+            case arrays.MultiGamma():
+                return rf"\Gamma_{{{self(value.args[1])}}}" + bracketed(self(value.args[0]))
+            case arrays.Beside():
+                return bracketed(r" \;\, ".join(map(self, value.args)), "[", "]")
+            case sp.ImmutableMatrix():
+                return matrix([[self(entry) for entry in row] for row in value.tolist()])
+        return self._indexed(value) or super().__call__(value)
+
+    def _indexed(self, value: sp.Basic) -> str:
+        """What runs over the rows or over a vector's entries; empty for anything else."""
+        rows = replace(self.over_rows(), numbers={})
+        match value:
+            case arrays.MatrixRowSum():
+                return rows.big(r"\sum", rows.row, "n", value.args[0])
+            case arrays.MatrixRowMean():
+                return f"{self(1 / N)} {self(arrays.MatrixRowSum(*value.args))}"
+            case arrays.Stacked():
+                return bracketed(rows(value.args[0]), "[", "]") + f"_{{{rows.row}=1}}^{{n}}"
+            case sp.Sum() | sp.Product():
+                *inner, (index, _, size) = value.limits
+                term = value.func(value.function, *inner) if inner else value.function
+                operator = r"\sum" if isinstance(value, sp.Sum) else r"\prod"
+                return self.big(operator, self(index), self(size), term)
+            case arrays.VectorOf():
+                term, index, size = map(self, value.args)
+                return f"{bracketed(unbroken(term))}_{{{index}=1}}^{{{size}}}"
+            case arrays.Entry():
+                vector, index = value.args
+                return f"{bracketed(self(vector), '[', ']')}_{{{self.script(index)}}}"
+            case arrays.SmallestEntry():
+                entry = arrays.entry(value.args[0], arrays.INDEX)
+                return rf"\min_{{{self(arrays.INDEX)}}} {self.operand(entry)}"
+        return ""
+
+    def is_named(self, value: sp.Basic) -> bool:
+        return bool(self._glyph_of(value)) or super().is_named(value)
+
+    def _glyph_of(self, value: sp.Basic) -> Glyph | None:
+        """The one symbol, if any, that is written for a node."""
+        if value.is_Symbol or isinstance(value, sp.MatrixSymbol):
+            return self.glyph(value)
+        match value, *value.args:
+            case sp.Identity(), _:
+                return Glyph("I", bold=True)
+            case sp.ZeroMatrix(), _, _:
+                return Glyph("0", bold=True)
+            case arrays.VectorOf(), 1, _, _:
+                return Glyph("1", bold=True)
+            case arrays.Named(), name, meaning:
+                of_row = any(s.name in self.notation.columns for s in meaning.free_symbols)
+                index = [self.row or "i"] * of_row
+                index += [self(arrays.INDEX)] * (arrays.INDEX in meaning.free_symbols)
+                return self.notation.glyph(name).suffixed(*index)
+            case arrays.MatrixRowMean(), sp.MatrixSymbol() as column:
+                return self.notation.glyph(column).suffixed("bar")
+            case arrays.Stacked(), sp.MatrixSymbol() as column:
+                return self.notation.glyph(column).capital()
+            case arrays.Stacked(), sp.Symbol() | arrays.Named() as term:
+                name = term if term.is_Symbol else term.args[0]
+                return replace(self.notation.glyph(name), bold=True)
+            case arrays.Diagonal(), arrays.Stacked() as rows if glyph := self._glyph_of(rows):
+                return None if glyph.squared else glyph.capital()
+            case arrays.Entry(), vector, index if index.is_Atom and (
+                glyph := self._glyph_of(vector)
+            ):
+                return replace(glyph, bold=False).suffixed(self(index))
+        return None
+
+    def _scaled(self, number: sp.Expr, matrices: list[sp.Basic]) -> str:
+        quotient = self.notation.order.quotient(number)
+        weight = self.signed(quotient, among_terms=True)
+        if weight in ("1", "-1"):
+            return weight[:-1] + self._chain(matrices)
+        if quotient.below and not quotient.above and matrices[0].is_Add and not matrices[1:]:
+            return "-" * quotient.negative + self.over([matrices[0]], quotient.below)
+        return f"{weight} {self._chain(matrices)}"
+
+    def _chain(self, matrices: list[sp.Basic]) -> str:
+        """A product in the order given; a sum over rows takes in all that follows it."""
+        texts = [self.operand(part) for part in matrices]
+        for place, part in enumerate(matrices[:-1]):
+            if isinstance(part, arrays.MatrixRowSum):
+                texts[place] = bracketed(texts[place])
+        return f" {BREAK}".join(texts)
+
+    def _dot(self, left: sp.Basic, right: sp.Basic) -> str:
+        if left == right:
+            return bracketed(self(left), r"\lVert", r"\rVert") + "^{2}"
+        return self._chain([sp.Transpose(left), right])
+
+
+def matrix(rows: list[list[str]]) -> str:
+    body = r" \\ ".join(" & ".join(row) for row in rows)
+    return unbroken(rf"\begin{{pmatrix}} {body} \end{{pmatrix}}")

@@ -1,0 +1,105 @@
+"""LaTeX as one line of Unicode, for a terminal or a figure's label: θ̂ = (a + k − 1)/n.
+
+It is read off the MathML, so there is one printer and the two forms cannot disagree.
+"""
+
+import re
+import unicodedata
+from xml.etree.ElementTree import Element, fromstring
+
+from derivations.render.mathml import mathml
+from derivations.render.words import Math, Words, words
+
+_RAISED = dict(zip("0123456789+−()ni⊤*′″", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱᵀ*′″", strict=True))
+_LOWERED = dict(zip("0123456789aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
+_ACCENTS = {"ˆ": "\u0302", "\u0302": "\u0302", "¯": "\u0304", "˜": "\u0303", "~": "\u0303"}
+_SPACED = frozenset("+−=<>≤≥≠≈∝∼∈∣×⋅·⟺:")
+_UNSEEN = re.compile("[\u2061-\u2064\ufe00\ufe01]")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\|[^|]*\|")
+
+
+def plain_words(text: Words | Math) -> str:
+    return "".join(p if isinstance(p, str) else plain(p.latex) for p in words(text).parts)
+
+
+def plain(latex: str) -> str:
+    source = mathml(latex, display=True).replace("&ApplyFunction;", "\u2061")
+    text = _UNSEEN.sub("", _row(fromstring(source)).replace("\u2061(", "(").replace("\u2061", " "))
+    text = re.sub(r"\s+", " ", text.replace("∣", "|"))
+    return re.sub(r"(?<=[(\[{]) | (?=[)\]},;])", "", text).strip()
+
+
+def _row(row: Element) -> str:
+    parts = [_node(child) for child in row]
+    for place, child in enumerate(row):
+        before, after = "".join(parts[:place]).strip(), "".join(parts[place + 1 :]).strip()
+        multiplies = after and after[0] not in {*_SPACED, *",)]"}
+        if child.tag == "mfrac" and (multiplies or before.endswith("\u2061")):
+            parts[place] = f"{_closed(parts[place])} "
+    return "".join(parts)
+
+
+def _node(node: Element) -> str:
+    text, parts = node.text or "", [_node(child).strip() for child in node]
+    match node.tag:
+        case "mi":
+            return text if text in "ℓ𝒩︀ℐ" else unicodedata.normalize("NFKC", text)
+        case "mn" | "mtext":
+            return text
+        case "mo":
+            spaced = text in _SPACED and node.get("lspace") != "0"
+            return f" {text} " if spaced else text + " " * (text == ",")
+        case "mspace":
+            return " " * ("width" in node.attrib)
+        case "mfrac" if node.get("linethickness") == "0":
+            return f"{parts[0]} choose {parts[1]}"
+        case "mfrac":
+            return f"{_closed(parts[0], '[+−/∑∏]')}/{_closed(parts[1], single=True)}"
+        case "msqrt":
+            return "√" + _closed(_row(node).strip(), single=True)
+        case "mover":
+            return parts[0] + _ACCENTS.get(parts[1], parts[1])
+        case "msub" | "munder" | "msubsup" | "munderover" if parts[0] in ("∑", "∏", "min", "max"):
+            return f" {parts[0]}{_script(parts[1][0], _LOWERED, '_')} "
+        case "msub" | "munder":
+            return parts[0] + _script(parts[1], _LOWERED, "_")
+        case "msup":
+            return parts[0] + _script(parts[1], _RAISED, "^")
+        case "msubsup":
+            below, above = _script(parts[1], _LOWERED, "_"), _script(parts[2], _RAISED, "^")
+            return parts[0] + (above + below if below[0] == "_" else below + above)
+        case "mtable":
+            return "; ".join(parts) + "}" * ("displaystyle" in node.attrib and _is_cases(node))
+        case "mtr":
+            return " ".join(parts)
+    return _row(node)
+
+
+def _is_cases(table: Element) -> bool:
+    return any((cell.text or "").startswith("if") for cell in table.iter("mtext"))
+
+
+def _script(text: str, small: dict[str, str], sign: str) -> str:
+    if all(letter in small for letter in text) and (len(text) < 3 or not text.isalpha()):
+        return "".join(small[letter] for letter in text)
+    simple = re.fullmatch(r"[\w,]+", text) if sign == "_" else _is_single(text)
+    return f"{sign}{text} " if simple else f"{sign}({text}) "
+
+
+def _outline(text: str) -> str:
+    """The text with every bracket and its content as one mark."""
+    while (shorter := _BRACKETS.sub("□", text)) != text:
+        text = shorter
+    return text
+
+
+def _is_single(text: str) -> bool:
+    """Whether it is one number, name, bracket or function value, perhaps with scripts."""
+    marks = "".join([*_RAISED.values(), *_LOWERED.values(), *_ACCENTS.values()])
+    one = r"[\d.]+|[ΓBψ]□|√?[^\s√]"
+    return bool(re.fullmatch(rf"({one})[{re.escape(marks)}!]*(_\w+)?( ?\^\S)?", _outline(text)))
+
+
+def _closed(text: str, loose: str = "/", single: bool = False) -> str:
+    needed = not _is_single(text) if single else re.search(loose, _outline(text))
+    return f"({text})" if needed else text

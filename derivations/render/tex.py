@@ -1,0 +1,48 @@
+"""Pieces of LaTeX: brackets of the right size, fractions, and where a long line may break."""
+
+import re
+
+BREAK = "\N{ZERO WIDTH SPACE}"
+SHORT = 12  # visible characters
+LINE = 30  # about what fits a telephone's width
+
+
+def visible(latex: str) -> int:
+    """Roughly how many characters a reader sees."""
+    latex = re.sub(
+        r"\\(left|right|[Bb]igg?[lr]|math\w\w+|text|frac|operatorname|hat|bar)", "", latex
+    )
+    return len(re.sub(rf"\\,|[{{}}_^ {BREAK}]", "", re.sub(r"\\[A-Za-z]+", "x", latex)))
+
+
+def tall(latex: str) -> bool:
+    return bool(re.search(r"\\(frac|sum|prod|binom|begin)", latex))
+
+
+def unbroken(latex: str) -> str:
+    return latex.replace(BREAK, "")
+
+
+def fraction(top: str, bottom: str) -> str:
+    return unbroken(rf"\frac{{{top}}}{{{bottom}}}")
+
+
+def bracketed(latex: str, left: str = "(", right: str = ")") -> str:
+    """Brackets grow only around what is tall. Those around a long formula let it break."""
+    long = visible(latex) > LINE and BREAK in latex and r"\begin" not in latex
+    if tall(latex):
+        sizes = (r"\biggl", r"\biggr") if long else (r"\left", r"\right")
+    else:
+        sizes = (r"\bigl", r"\bigr") if "(" in latex and left == "(" else ("", "")
+    space = " " * left[-1].isalpha()
+    return f"{sizes[0]}{left}{space}{latex if long else unbroken(latex)}{sizes[1]}{right}"
+
+
+def pieces(latex: str) -> list[str]:
+    """A formula in parts that may stand on separate lines; each keeps its operator's spacing."""
+    parts = [""]
+    for part in latex.split(BREAK):
+        if parts[-1] and visible(parts[-1] + part) > LINE * 2 // 3:
+            parts.append("{}")
+        parts[-1] += part
+    return parts

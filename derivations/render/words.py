@@ -1,0 +1,35 @@
+"""Text with mathematics in it, before it is HTML, LaTeX or plain characters."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Math:
+    latex: str
+
+
+@dataclass(frozen=True)
+class Words:
+    """Every `str` in it is text, whatever characters it holds."""
+
+    parts: tuple[str | Math, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.parts)
+
+
+def words(*parts: str | Math | Words) -> Words:
+    nested = (part.parts if isinstance(part, Words) else (part,) for part in parts)
+    return Words(tuple(piece for pieces in nested for piece in pieces if piece))
+
+
+def listed(items: Iterable[str | Math | Words], last: str = " and ") -> Words:
+    """a, b and c."""
+    *others, final = list(items) or [""]
+    commas = [part for other in others for part in (other, ", ")][:-1]
+    return words(*commas, last * bool(others), final)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,93 @@
+"""Expressions, sentences and ranges in one model's notation."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import sympy as sp
+
+from derivations.derive.records import Definition, Derivation, Prose
+from derivations.model.families import Distribution
+from derivations.model.model import Model
+from derivations.model.ranges import Finite, Interval, Range, Vectors
+from derivations.model.targets import Target
+from derivations.render.latex_arrays import ArrayPrinter
+from derivations.render.notation import Notation
+from derivations.render.plain import plain_words
+from derivations.render.tex import BREAK, bracketed, unbroken
+from derivations.render.words import Math, Words, words
+
+
+class Writer:
+    """A `str` that is given to it is the name of a symbol."""
+
+    def __init__(self, of: Derivation | Model, symbols: Mapping[str, str] | None = None) -> None:
+        if isinstance(of, Model):
+            self.notation = Notation(of, (), symbols)
+        else:
+            self.notation = Notation(of.model, of.definitions, symbols)
+        self.printer = ArrayPrinter(self.notation)
+
+    def latex(self, value: sp.Basic | Target | str) -> str:
+        return unbroken(self.math(value).latex)
+
+    def plain(self, value: sp.Basic | Target | Prose | str) -> str:
+        return plain_words(self.words(value) if isinstance(value, Prose) else self.math(value))
+
+    def math(self, value: sp.Basic | Target | str) -> Math:
+        if isinstance(value, Target):
+            return Math(self.notation.left(value))
+        return Math(self.notation.symbol(value) if isinstance(value, str) else self.printer(value))
+
+    def words(self, prose: Prose) -> Words:
+        first, *texts = prose.text.split("{}")
+        small = replace(self.printer, small=True)
+        formulas = (Math(small(value)) for value in prose.mathematics)
+        return words(first, *(part for pair in zip(formulas, texts, strict=True) for part in pair))
+
+    def right(self, target: Target, value: sp.Basic) -> str:
+        """In a line about an optimum the unknowns stand at it, so they wear hats."""
+        if target.kind not in ("mle", "map"):
+            return self.printer(value)
+        return replace(self.printer, estimates="" if isinstance(value, sp.Eq) else target.kind)(
+            value
+        )
+
+    def left(self, target: Target, value: sp.Basic | None, up_to_constant: bool = False) -> str:
+        """What stands before the value, its sign included."""
+        if isinstance(value, Distribution):
+            return rf"{self.notation.subject(target)} {BREAK}\sim "
+        if target.kind == "support":
+            return rf"{self.notation.left(target)} {BREAK}\iff "
+        if isinstance(value, sp.Eq):
+            return ""
+        proportional = up_to_constant and not target.kind.startswith("log_")
+        return f"{self.notation.left(target)} {BREAK}" + (r"\propto " if proportional else "= ")
+
+    def equation(self, target: Target, value: sp.Basic) -> str:
+        return self.left(target, value) + self.right(target, value)
+
+    def definition(self, definition: Definition) -> Math:
+        return Math(f"{self.printer(definition.symbol)} = {self.printer(definition.value)}")
+
+    def range(self, values: Range) -> str:
+        small = replace(self.printer, small=True)
+        match values:
+            case Finite():
+                return bracketed(unbroken(small.listed(values.values)), r"\{", r"\}")
+            case Interval(low, high) if (low, high) == (-sp.oo, sp.oo):
+                return r"\mathbb{Z}" if values.discrete else r"\mathbb{R}"
+            case Interval(low, high, discrete=True):
+                first = [low, low + 1][: 1 + (high == sp.oo or high == low + 1)] * (low != -sp.oo)
+                last = [] if high in (sp.oo, low + 1) else [high]
+                members = [*map(small, first), *[r"\dots"] * (high != low + 1), *map(small, last)]
+                return bracketed(unbroken(", ".join(members)), r"\{", r"\}")
+            case Interval(low, high):
+                ends = "[" if values.low_closed else "(", "]" if values.high_closed else ")"
+                return bracketed(unbroken(small.listed([low, high])), *ends)
+            case Vectors(size, entries, total):
+                vectors = f"{self.range(entries)}^{{{small(size)}}}"
+                if total is None:
+                    return vectors
+                return rf"{vectors} {BREAK}\text{{ with sum }} {small(total)}"
+        size = small(values.size)
+        return rf"\{{\text{{positive definite, }} {size} \times {size}\}}"
