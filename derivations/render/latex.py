@@ -220,9 +220,9 @@ class Printer:
         return rf"\, {long}" if wordy or function else f" {long}"
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> str:
-        if base.is_Symbol and base not in self.numbers and (glyph := self.glyph(base)).squared:
-            if (doubled := 2 * exponent).is_Integer:
-                return glyph.latex("" if doubled == 1 else str(doubled))
+        squared = base.is_Symbol and base not in self.numbers and self.glyph(base).squared
+        if squared and (doubled := 2 * exponent).is_Integer:
+            return self.glyph(base).latex("" if doubled == 1 else str(doubled))
         if exponent == sp.S.Half:
             return rf"\sqrt{{{unbroken(self(base))}}}"
         return f"{self.base(base)}^{{{self.script(exponent)}}}"
@@ -246,6 +246,8 @@ class Printer:
             if bare or (quotient and text.count(r"\frac") == 1 and text.endswith("}")):
                 return f"{_OPERATORS[kind]} {text}"
             return _OPERATORS[kind] + bracketed(text)
+        if kind is sp.Abs and self.notation.order.is_backwards(first, squared=True):
+            first = -first
         if kind in _FENCES:
             return bracketed(self(first), *_FENCES[kind])
         if kind is sp.factorial:

@@ -1,6 +1,5 @@
 """A model's notation: the symbol of each name, and the left side of each target."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,16 +16,8 @@ from derivations.render.glyphs import Glyph
 
 
 class Notation:
-    """`symbols` are an author's own, and come before the model's."""
-
-    def __init__(
-        self,
-        model: Model,
-        definitions: tuple[Definition, ...] = (),
-        symbols: Mapping[str, str] | None = None,
-    ) -> None:
+    def __init__(self, model: Model, definitions: tuple[Definition, ...] = ()) -> None:
         self.model, self.definitions = model, definitions
-        self._shown = {**model.symbols, **(symbols or {})}
         self._glyphs: dict[str, Glyph] = {}
         for symbol in [v.symbol for v in model.variables] + [d.symbol for d in definitions]:
             self._glyphs[symbol.name] = self.glyph(symbol)
@@ -41,8 +32,8 @@ class Notation:
         if name in self._glyphs:
             return self._glyphs[name]
         stem, _, suffix = name.rpartition("_")
-        if name in self._shown or stem not in self._glyphs or not suffix:
-            return replace(Glyph.of(self._shown.get(name, name)), bold=is_array(symbol))
+        if name in self.model.symbols or stem not in self._glyphs or not suffix:
+            return replace(Glyph.of(self.model.symbols.get(name, name)), bold=is_array(symbol))
         parent = replace(self._glyphs[stem], bold=is_array(symbol))
         updated = replace(parent, subscripts=("n",))
         is_free = suffix == "n" and updated not in self._glyphs.values()

@@ -49,6 +49,8 @@ def _node(node: Element) -> str:
         case "mo":
             spaced = text in _SPACED and node.get("lspace") != "0"
             return f" {text} " if spaced else text + " " * (text == ",")
+        case "mphantom":
+            return ""
         case "mspace":
             return " " * ("width" in node.attrib)
         case "mfrac" if node.get("linethickness") == "0":

@@ -24,10 +24,10 @@ def words(*parts: str | Math | Words) -> Words:
     return Words(tuple(piece for pieces in nested for piece in pieces if piece))
 
 
-def listed(items: Iterable[str | Math | Words], last: str = " and ") -> Words:
+def listed(items: Iterable[str | Math | Words], last: str = " and ", comma: str = ", ") -> Words:
     """a, b and c."""
     *others, final = list(items) or [""]
-    commas = [part for other in others for part in (other, ", ")][:-1]
+    commas = [part for other in others for part in (other, comma)][:-1]
     return words(*commas, last * bool(others), final)
 
 

@@ -1,6 +1,5 @@
 """Expressions, sentences and ranges in one model's notation."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import sympy as sp
@@ -8,24 +7,24 @@ import sympy as sp
 from derivations.derive.records import Definition, Derivation, Prose
 from derivations.model.families import Distribution
 from derivations.model.model import Model
-from derivations.model.ranges import Finite, Interval, Range, Vectors
+from derivations.model.ranges import Finite, Interval, PositiveDefinite, Range, Vectors
 from derivations.model.targets import Target
 from derivations.render.latex_arrays import ArrayPrinter
 from derivations.render.notation import Notation
 from derivations.render.plain import plain_words
-from derivations.render.tex import BREAK, bracketed, unbroken
+from derivations.render.tex import BREAK, LINE, bracketed, unbroken, visible
 from derivations.render.words import Math, Words, words
 
 
 class Writer:
     """A `str` that is given to it is the name of a symbol."""
 
-    def __init__(self, of: Derivation | Model, symbols: Mapping[str, str] | None = None) -> None:
-        if isinstance(of, Model):
-            self.notation = Notation(of, (), symbols)
-        else:
-            self.notation = Notation(of.model, of.definitions, symbols)
+    def __init__(self, of: Derivation | Model) -> None:
+        self.notation = (
+            Notation(of) if isinstance(of, Model) else Notation(of.model, of.definitions)
+        )
         self.printer = ArrayPrinter(self.notation)
+        self.small = ArrayPrinter(self.notation, small=True)  # within a sentence
 
     def latex(self, value: sp.Basic | Target | str) -> str:
         return unbroken(self.math(value).latex)
@@ -40,17 +39,15 @@ class Writer:
 
     def words(self, prose: Prose) -> Words:
         first, *texts = prose.text.split("{}")
-        small = replace(self.printer, small=True)
-        formulas = (Math(small(value)) for value in prose.mathematics)
+        formulas = (Math(self.small(value)) for value in prose.mathematics)
         return words(first, *(part for pair in zip(formulas, texts, strict=True) for part in pair))
 
-    def right(self, target: Target, value: sp.Basic) -> str:
+    def right(self, target: Target, value: sp.Basic, small: bool = False) -> str:
         """In a line about an optimum the unknowns stand at it, so they wear hats."""
-        if target.kind not in ("mle", "map"):
-            return self.printer(value)
-        return replace(self.printer, estimates="" if isinstance(value, sp.Eq) else target.kind)(
-            value
-        )
+        printer = self.small if small else self.printer
+        if target.kind in ("mle", "map"):
+            printer = replace(printer, estimates="" if isinstance(value, sp.Eq) else target.kind)
+        return printer(value)
 
     def left(self, target: Target, value: sp.Basic | None, up_to_constant: bool = False) -> str:
         """What stands before the value, its sign included."""
@@ -66,11 +63,28 @@ class Writer:
     def equation(self, target: Target, value: sp.Basic) -> str:
         return self.left(target, value) + self.right(target, value)
 
+    def proviso(self, condition: sp.Basic, word: str = "if") -> str:
+        if condition == sp.true:
+            return ""
+        text = self.small(condition)
+        return rf" \quad {BREAK}\text{{{word} }} {text if visible(text) > LINE else unbroken(text)}"
+
+    def membership(self, symbol: sp.Basic, values: Range) -> str:
+        """a > 0, or θ ∈ [0, 1]."""
+        name = self.printer(symbol)
+        if isinstance(values, PositiveDefinite):
+            size = self.small(values.size)
+            return rf"{name} \text{{ positive definite, }} {size} \times {size}"
+        ray = isinstance(values, Interval) and values.high == sp.oo and values.low != -sp.oo
+        if ray and not values.discrete:
+            return name + (r" \ge " if values.low_closed else " > ") + self.small(values.low)
+        return rf"{name} \in {self.range(values)}"
+
     def definition(self, definition: Definition) -> Math:
         return Math(f"{self.printer(definition.symbol)} = {self.printer(definition.value)}")
 
     def range(self, values: Range) -> str:
-        small = replace(self.printer, small=True)
+        small = self.small
         match values:
             case Finite():
                 return bracketed(unbroken(small.listed(values.values)), r"\{", r"\}")
@@ -89,5 +103,4 @@ class Writer:
                 if total is None:
                     return vectors
                 return rf"{vectors} {BREAK}\text{{ with sum }} {small(total)}"
-        size = small(values.size)
-        return rf"\{{\text{{positive definite, }} {size} \times {size}\}}"
+        return r"\{\text{positive definite matrices}\}"

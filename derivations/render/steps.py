@@ -1,0 +1,141 @@
+"""A derivation as lines on a blackboard: the model, then each step with its reason."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derivations.derive.records import Definition, Step
+from derivations.model.arrays import INDEX, entry, is_array
+from derivations.model.families import Distribution
+from derivations.model.model import Density, Model, Variable
+from derivations.model.ranges import Scalars
+from derivations.model.targets import Target
+from derivations.render.tex import BREAK, SHORT, unbroken, visible
+from derivations.render.words import Math, Words, words
+from derivations.render.writer import Writer
+
+TOPICS = {
+    "likelihood": "The likelihood",
+    "mle": "Maximum likelihood",
+    "information": "How precise the MLE is",
+    "prior": "The prior",
+    "map": "Maximum a posteriori",
+    "posterior": "The posterior",
+    "predictive": "Prediction",
+}
+_SIGNS = {"": "", "<": " < 0", "<=": r" \le 0", ">": " > 0", ">=": r" \ge 0"}
+
+
+@dataclass(frozen=True)
+class Line:
+    reason: Words
+    formulas: tuple[Math, ...] = ()
+
+
+def lines(writer: Writer, steps: Iterable[Step]) -> list[Line]:
+    written, previous = [], None
+    for step in steps:
+        formulas = [] if step.value is None else [Math(formula(writer, step, previous))]
+        named = where(writer, step.defines) if formulas else map(writer.definition, step.defines)
+        written.append(Line(writer.words(step.reason), (*formulas, *named)))
+        previous = step
+    return written
+
+
+def formula(writer: Writer, step: Step, previous: Step | None = None) -> str:
+    """The step's line, which goes on with a bare "=" where that cannot be misread."""
+    target, value = step.target, step.value
+    if target is None:
+        return writer.printer(value)
+    left = writer.left(target, value, step.up_to_constant)
+    if previous and previous.target == target and _is_open(previous) and _is_number(step):
+        if step.up_to_constant or not previous.up_to_constant:
+            name, sign = left.rsplit(BREAK, 1)
+            left = rf"\phantom{{{unbroken(name)}}} {sign}" if visible(name) < SHORT else sign
+    return left + right_side(writer, target, step) + _SIGNS[step.sign] + writer.proviso(step.given)
+
+
+def right_side(writer: Writer, target: Target, step: Step) -> str:
+    constant = step.up_to_constant and target.kind.startswith("log_")
+    return writer.right(target, step.value) + rf" {BREAK}+ \text{{const}}" * constant
+
+
+def where(writer: Writer, definitions: Iterable[Definition]) -> list[Math]:
+    """Short definitions share a line."""
+    texts = [writer.definition(definition).latex for definition in definitions]
+    whole = [unbroken(text) if visible(text) < 2 * SHORT else text for text in texts]
+    return [Math(r"\text{where } " + rf",\quad {BREAK}".join(whole))] if whole else []
+
+
+def _is_number(step: Step) -> bool:
+    is_support = step.target is not None and step.target.kind == "support"
+    return not (is_support or step.value is None or isinstance(step.value, Distribution | sp.Eq))
+
+
+def _is_open(step: Step) -> bool:
+    return _is_number(step) and step.given == sp.true and not (step.sign or step.defines)
+
+
+def statement(writer: Writer) -> list[Line]:
+    """The question: what is observed, what is unknown, and what is assumed."""
+    model = writer.notation.model
+    censored = rf"\text{{if }} {writer.printer(model.right_censored)}"
+    censored += rf"\text{{, the true value is known only to exceed }} {writer.latex(model.observed[0].name)}"
+    rows = {
+        "Each observation": [*observation(writer), _ranges(writer, model.observed)],
+        "Censoring": [censored] * (model.right_censored != sp.false),
+        "Given with each": [_ranges(writer, model.covariates)],
+        "Unknown": [_ranges(writer, model.unknowns)],
+        "Prior": priors(writer),
+        "Known": [_ranges(writer, model.known)],
+    }
+    return [Line(words(label), tuple(map(Math, row))) for label, row in rows.items() if any(row)]
+
+
+def observation(writer: Writer) -> list[str]:
+    model = writer.notation.model
+    if len(model.named_likelihoods) == len(model.observed):
+        return [_drawn(writer, x, model.named_likelihoods[x.name]) for x in model.observed]
+    observed = ", ".join(writer.latex(x.name) for x in model.observed)
+    given = ", ".join(writer.latex(v.name) for v in model.covariates + model.unknowns)
+    density = writer.printer(model.likelihood)
+    return [rf"{writer.notation.density}({observed} \mid {given}) {BREAK}= {density}"]
+
+
+def priors(writer: Writer) -> list[str]:
+    model = writer.notation.model
+    return [
+        _prior(writer, model, unknown, model.priors.get(unknown.name))
+        for unknown in model.unknowns
+        if model.priors or model.jeffreys
+    ]
+
+
+def _prior(writer: Writer, model: Model, unknown: Variable, prior: Density | None) -> str:
+    target = Target("prior", unknown.name)
+    left = rf"{writer.notation.left(target)} \propto "
+    if prior is None or unknown.name in model.jeffreys:
+        information = writer.latex(Target("fisher", unknown.name))
+        alone = rf"{left}\sqrt{{{information}}} \quad " * (len(model.unknowns) == 1)
+        return alone + r"\text{(Jeffreys)}"
+    if prior.named is None:
+        return left + writer.printer(prior.formula)
+    own, used = prior.named.support, prior.support
+    cut = isinstance(own, Scalars) and isinstance(used, Scalars)
+    cut = cut and any(
+        getattr(own, fact) != getattr(used, fact) for fact in ("low", "high", "discrete")
+    )
+    restriction = rf" {BREAK}\text{{ restricted to }} {writer.range(used)}" * cut
+    return _drawn(writer, unknown, prior.named, writer.notation.subject(target)) + restriction
+
+
+def _drawn(writer: Writer, variable: Variable, member: Distribution, subject: str = "") -> str:
+    if is_array(variable.symbol) and isinstance(member.support, Scalars):
+        each = writer.printer(entry(variable.symbol, INDEX))
+        return rf"{each} \sim {writer.printer(member)} {BREAK}\text{{, independently}}"
+    return rf"{subject or writer.latex(variable.name)} \sim {writer.printer(member)}"
+
+
+def _ranges(writer: Writer, variables: tuple[Variable, ...]) -> str:
+    return rf",\quad {BREAK}".join(writer.membership(v.symbol, v.range) for v in variables)
