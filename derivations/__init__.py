@@ -1,1 +1,40 @@
 """Maximum likelihood, MAP and Bayesian estimates: derived by SymPy, verified numerically."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from derivations.errors import InputError
+
+if TYPE_CHECKING:
+    from derivations.api import Derived, Fit, Judgements, Model, check, define, derive, fit, load
+
+__all__ = [
+    "Derived",
+    "Fit",
+    "InputError",
+    "Judgements",
+    "Model",
+    "check",
+    "define",
+    "derive",
+    "fit",
+    "load",
+]
+
+# Two functions share their names with subpackages. Python binds a subpackage to its name only on
+# its first import, so that is done here, and undone.
+for _name in ("derive", "fit"):
+    import_module(f"{__name__}.{_name}")
+    del globals()[_name]
+
+
+def __getattr__(name: str) -> Any:
+    """SymPy is imported on first use, which keeps the command quick to start."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.api"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

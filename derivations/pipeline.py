@@ -45,16 +45,22 @@ def find(model: str | Path) -> Path:
     )
 
 
-def key_of(path: Path) -> store.Key:
+def key_of(path: Path) -> tuple[str, str]:
     """What a model's verified derivation depends on, beside the engine."""
-    return "model", str(path), read_text(path)
+    return str(path), read_text(path)
+
+
+def statement(key: tuple[str, str]) -> Model:
+    """The model is read from its key, so that an edit in between cannot part the two."""
+    from derivations.model.build import parse_model
+
+    path, text = Path(key[0]), key[1]
+    return parse_model(text, path.stem, str(path), path.parent)
 
 
 def verified(model: str | Path, cache: bool = True) -> Verified:
-    """A user's model keeps whatever passed; a catalogue model must pass in full."""
-    path = find(model)
-    key = key_of(path)
-    return store.remember(key, partial(_from_text, path, str(key[-1])), cache)
+    key = key_of(find(model))
+    return store.remember(key, lambda: derive_and_verify(statement(key)), cache)
 
 
 def verified_all(models: Iterable[str | Path], cache: bool = True) -> list[Verified]:
@@ -68,13 +74,18 @@ def verified_all(models: Iterable[str | Path], cache: bool = True) -> list[Verif
 
 
 def derive_and_verify(model: Model) -> Verified:
+    """A user's model keeps whatever passed; a catalogue model must pass in full."""
     from derivations.derive.derive import derive
     from derivations.verify.guards import check_density
     from derivations.verify.verified import verify
 
     with located(model.source):
         check_density(model)
-        return verify(derive(model))
+        result = verify(derive(model))
+    in_catalogue = Path(model.source).resolve().parent == CATALOGUE.resolve()
+    if in_catalogue and (faults := shortfalls(result)):
+        raise VerificationError("\n".join(faults))
+    return result
 
 
 def shortfalls(result: Verified) -> list[str]:
@@ -97,12 +108,3 @@ def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U
     results = Parallel(n_jobs=-1, batch_size=1, return_as="generator")(map(delayed(job), items))
     quiet = not console.is_terminal
     return list(track(results, label, len(items), console=console, transient=True, disable=quiet))
-
-
-def _from_text(path: Path, text: str) -> Verified:
-    from derivations.model.build import parse_model
-
-    result = derive_and_verify(parse_model(text, path.stem, str(path), path.parent))
-    if path.resolve().parent == CATALOGUE.resolve() and (faults := shortfalls(result)):
-        raise VerificationError("\n".join(faults))
-    return result

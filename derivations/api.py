@@ -1,0 +1,184 @@
+"""The Python interface: load or define a model, then derive, fit or check."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import sympy as sp
+
+from derivations import cache, pipeline
+from derivations.errors import InputError, located, suggestion
+from derivations.fit import estimates
+from derivations.fit.example import read_example
+from derivations.fit.reading import Reading, read
+from derivations.fit.report import report
+from derivations.fit.table import Layout
+from derivations.model import model as statements
+from derivations.model.build import build_model, parse_model
+from derivations.model.schema import check_keys
+from derivations.model.unparse import formula_text
+from derivations.verify.verdicts import Judgement
+from derivations.verify.verified import Verified
+
+Claim = str | tuple[str, Callable[..., Any]]
+
+
+class Model:
+    """A question, from `load` or `define`. It is derived and verified once, on first need."""
+
+    def __init__(self, statement: statements.Model, key: cache.Key) -> None:
+        self.statement, self._key = statement, key
+
+    @cached_property
+    def verified(self) -> Verified:
+        result = cache.remember(self._key, partial(pipeline.derive_and_verify, self.statement))
+        for shortfall in pipeline.shortfalls(result):
+            warnings.warn(shortfall, stacklevel=4)
+        return result
+
+    def __repr__(self) -> str:
+        return f"<Model {self.statement.name}: {formula_text(self.statement.likelihood)}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Derived(Mapping[str, sp.Basic]):
+    """The verified closed forms, by target: `derived["mle.theta"]` is a SymPy expression."""
+
+    verified: Verified
+
+    @cached_property
+    def _formulas(self) -> dict[str, sp.Basic]:
+        derivation = self.verified.derivation
+        formulas = {str(target): derivation.formula(target) for target in derivation.results}
+        return {target: formula for target, formula in formulas.items() if formula is not None}
+
+    def __getitem__(self, target: str) -> sp.Basic:
+        if target not in self._formulas:
+            raise KeyError(f"{target} has no closed form{suggestion(target, self._formulas)}")
+        return self._formulas[target]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._formulas)
+
+    def __len__(self) -> int:
+        return len(self._formulas)
+
+    def __repr__(self) -> str:
+        return _show().as_text(self.verified)
+
+    def _repr_html_(self) -> str:
+        return _show().as_html(self.verified)
+
+
+class Fit(estimates.Fit):
+    """All the estimates for one table, each computed when it is first asked for."""
+
+    def __init__(self, verified: Verified, reading: Reading, level: float) -> None:
+        super().__init__(verified, reading.sample, level)
+        self.reading = reading
+
+    def __repr__(self) -> str:
+        return report(self, self.reading, {})
+
+    def _repr_html_(self) -> str:
+        return _show().fit_as_html(self)
+
+
+class Judgements(tuple[Judgement, ...]):
+    """True only if every claim is right, so that `assert check(...)` is a test."""
+
+    def __bool__(self) -> bool:
+        return all(self)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self))
+
+
+def load(model: str | Path | Model) -> Model:
+    """The model in a file, or the one with that name in the catalogue."""
+    if isinstance(model, Model):
+        return model
+    path = pipeline.find(model)
+    key = pipeline.key_of(path)
+    return Model(pipeline.statement(key), key)
+
+
+def define(text: str | None = None, /, **keys: Any) -> Model:
+    """A model from the text of a model file, or from its keys, which may hold SymPy objects."""
+    if (text is None) == (not keys):
+        raise InputError("define takes either the text of a model file or its keys")
+    if text is not None:
+        return Model(parse_model(text), ("text", text))
+    with located("model"):
+        table = _as_written(keys)
+        statement = build_model(check_keys(table), "model", "model", Path())
+    return Model(statement, ("keys", repr(table)))
+
+
+def derive(model: str | Path | Model) -> Derived:
+    return Derived(load(model).verified)
+
+
+def fit(
+    model: str | Path | Model,
+    data: Any = None,
+    known: Mapping[str, Any] | None = None,
+    *,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    count: str | None = None,
+    labels: Mapping[str, float] | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    level: float = 0.95,
+) -> Fit:
+    """`data` is a list, an array, a data frame, a mapping of columns or a file's path.
+
+    Without data, it is the model's worked example.
+    """
+    verified = load(model).verified
+    if data is None:
+        return Fit(verified, read_example(verified.model, known), level)
+    layout = Layout(columns or {}, count, labels or {}, decimal, sheet)
+    return Fit(verified, read(verified.model, data, known, layout), level)
+
+
+def check(model: str | Path | Model, *claims: Claim, given: str | None = None) -> Judgements:
+    """A claim is `"TARGET = FORMULA"` or `(TARGET, function)`; by default, the model's own."""
+    from derivations.verify import claims as judge
+
+    statement = load(model).statement
+    if not (asked := claims or statement.claims):
+        raise InputError(f"{statement.source}: no claim is given, and the model has no `claims`")
+    return Judgements(judge.check(statement, asked, given))
+
+
+def _show() -> Any:
+    from derivations.render import show
+
+    return show
+
+
+def _as_written(value: Any) -> Any:
+    """SymPy objects go through their text, so that they meet the same checks as a file."""
+    match value:
+        case Mapping():
+            return {str(key): _as_written(part) for key, part in value.items()}
+        case sp.Set():
+            return _range_text(value)
+        case sp.Basic():
+            return formula_text(value)
+    return value
+
+
+def _range_text(values: sp.Set) -> str:
+    if isinstance(values, sp.FiniteSet):
+        return "{" + ", ".join(map(formula_text, values)) + "}"
+    if isinstance(values, sp.Interval):
+        ends = f"{formula_text(values.start)}, {formula_text(values.end)}"
+        return "[("[bool(values.left_open)] + ends + "])"[bool(values.right_open)]
+    if values in (sp.Integers, sp.Naturals, sp.Naturals0) or getattr(values, "step", 0) == 1:
+        return f"{{{formula_text(values.inf)}, ..., {formula_text(values.sup)}}}"
+    raise InputError(f'{values} is not a range; write it as text, such as "(0, inf)"')

@@ -1,0 +1,40 @@
+"""The `derivations` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import os
+import sys
+
+from derivations.errors import InputError
+
+
+def main() -> None:
+    """Exit codes: 0 fine; 1 a formula or claim does not hold; 2 bad input; 3 undecided."""
+    from derivations.cli.commands import app
+
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="derivations")
+    except Exception as error:
+        if os.environ.get("DERIVATIONS_DEBUG"):
+            raise
+        code, message = _explained(error)
+        print(f"derivations: {message}", file=sys.stderr)
+        sys.exit(code)
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    from derivations.pipeline import VerificationError
+
+    match error:
+        case InputError():
+            return 2, str(error)
+        case OSError(filename=str(name)):
+            return 2, f"{name}: {error.strerror}"
+        case OSError():
+            return 2, str(error)
+        case VerificationError():
+            return 1, str(error)
+    return 3, (
+        f"internal error, so nothing is decided ({type(error).__name__}: {error}). "
+        "Run again with DERIVATIONS_DEBUG=1 for the traceback to report."
+    )

@@ -1,0 +1,99 @@
+"""The `fit` command."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from derivations import pipeline
+from derivations.errors import InputError
+from derivations.fit.cells import MARKS, number
+from derivations.fit.estimates import Fit, fit
+from derivations.fit.example import read_example
+from derivations.fit.reading import Reading, read
+from derivations.fit.report import report
+from derivations.fit.table import Layout, typed_table
+from derivations.model.model import Model
+from derivations.terminal import json_text, warn
+
+FILE_NAME = re.compile(r"[^=:,]*(\.[A-Za-z]{2,}|[/\\].*)")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    data: list[str]
+    known: list[str]
+    layout: Layout
+    level: float
+    events: list[str]
+
+
+def layout(
+    columns: list[str], count: str | None, labels: list[str], decimal: str | None, sheet: str | None
+) -> Layout:
+    if decimal not in (None, *MARKS):
+        raise InputError(f"--decimal {decimal}: the mark is . or ,")
+    meanings = {}
+    for label, text in _pairs("--label", labels, "won=1").items():
+        if (value := number(text, ".")) is None:
+            raise InputError(f"--label {label}={text}: a label stands for a number")
+        meanings[label] = value
+    return Layout(_pairs("--column", columns, "x=hours"), count, meanings, decimal, sheet)
+
+
+def run(request: Request, plot: Path | None, page: Path | None, as_json: bool, cache: bool) -> int:
+    verified = pipeline.verified(request.model, cache)
+    warn(pipeline.shortfalls(verified))
+    reading = _reading(verified.model, request)
+    result = fit(verified, reading.sample, request.level)
+    probabilities = {event: result.probability(event) for event in request.events}
+    _write_files(result, plot, page)
+    if as_json:
+        warn(reading.warnings)
+        echo = {"columns": reading.columns, "count": reading.count, "remarks": reading.remarks}
+        print(json_text(result.as_json() | {"probability": probabilities, "data": echo}))
+    else:
+        print(report(result, reading, probabilities))
+    return 3 if "undecided" in (result.mle.status, result.map and result.map.status) else 0
+
+
+def _reading(model: Model, request: Request) -> Reading:
+    words, known = request.data, _pairs("--set", request.known, "a=3")
+    for option in filter(re.compile(r"--|-[A-Za-z]").match, words):
+        raise InputError(f"no such option: {option}; see `derivations fit --help`")
+    if not words:
+        return read_example(model, known)
+    files = [word for word in words if word == "-" or FILE_NAME.fullmatch(word) or _exists(word)]
+    if files and len(words) > 1:
+        raise InputError(f"give one table, not {' '.join(words[:5])}")
+    return read(model, files[0] if files else typed_table(words), known, request.layout)
+
+
+def _exists(word: str) -> bool:
+    return number(word, ".") is None and os.path.isfile(word)
+
+
+def _pairs(option: str, texts: list[str], example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, _, value = map(str.strip, text.partition("="))
+        if not (name and value):
+            raise InputError(f"{option} {text}: write it like {option} {example}")
+        if name in pairs:
+            raise InputError(f"{option} {name} is given twice")
+        pairs[name] = value
+    return pairs
+
+
+def _write_files(result: Fit, plot: Path | None, page: Path | None) -> None:
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--page {page}: the page's name ends in .html")
+    if plot:
+        from derivations.render.figures.files import write_plot
+
+        write_plot(result, plot)
+    if page:
+        from derivations.render.show import worked_page
+
+        page.write_text(worked_page(result), encoding="utf-8")

@@ -1,0 +1,167 @@
+"""Text files and workbooks as tables."""
+
+import csv
+import io
+import re
+import sys
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook
+
+from derivations.errors import InputError, located
+from derivations.fit.header import Row, Start, Words, find_start, width
+from derivations.fit.table import TEXT, Cells, Layout, Table, plain_name, typed_table
+
+HEAD = 100  # the header is looked for in this many rows
+SNIFFED_BYTES = 65_536
+CHUNK = 20_000
+DELIMITERS = "\t;,| "
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
+TOTAL = re.compile(r"\b(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+DECIMAL_POINT = re.compile(r"\.(\d\d?|\d{4,})(?![\d.])|\b0\.\d")  # cannot part thousands
+
+
+def file_table(path: str | Path, words: Words, layout: Layout) -> Table:
+    """The table in a file; `-` is standard input."""
+    source = "standard input" if path == "-" else str(path)
+    with located(source):
+        try:
+            content = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+        except OSError as error:
+            raise InputError(error.strerror) from None
+        reader = _workbook if content.startswith(WORKBOOK_SIGNATURES) else _text
+        return reader(source, content, words, layout)
+
+
+@dataclass(frozen=True)
+class _Text:
+    content: bytes
+    encoding: str
+
+    def lines(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(self.content), self.encoding, errors="replace")
+
+    def rows(self, delimiter: str) -> Iterator[Row]:
+        reader = csv.reader(self.lines(), delimiter=delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield reader.line_num, cells
+        except csv.Error:
+            raise InputError(f"row {reader.line_num}: a cell has no end; close its quote") from None
+
+    def plain_numbers(self, delimiter: str, start: Start, positions: Sequence[int]) -> Cells | None:
+        """Much faster than `_cells`, to which it leaves any table with something to explain."""
+        first, tail = start.body[0][0], self.content[-1000:]
+        end = len(self.content) - len(tail) + len(tail.rstrip())
+        rows = range(first, self.content.count(b"\n", 0, end) + 2)
+        fields = [(str(at), float if at in positions else "U1") for at in range(start.width)]
+        try:
+            table = np.loadtxt(
+                self.lines(), fields, None, delimiter, skiprows=first - 1, quotechar='"', ndmin=1
+            )
+        except ValueError:
+            return None
+        if len(table) != len(rows) or TOTAL.search(tail.decode(self.encoding, "replace")):
+            return None
+        return Cells({at: np.ascontiguousarray(table[str(at)]) for at in positions}, rows)
+
+
+def _text(source: str, content: bytes, words: Words, layout: Layout) -> Table:
+    encoding = chardet.detect(content[:SNIFFED_BYTES], include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError("this is neither text nor a workbook; save it as CSV or xlsx")
+    text = _Text(content, encoding)
+    delimiter, start = _best_split(text, words)
+    if start.header is None and len(start.body) == 1 and len(words.names) == 1:
+        return typed_table([text.lines().read()], source)
+    # Where semicolons part the cells, a point may well part thousands.
+    head = " ".join(cell for _, cells in start.body for cell in cells)
+    point = layout.decimal != "," and (delimiter != ";" or bool(DECIMAL_POINT.search(head)))
+
+    def read(positions: Sequence[int]) -> Cells:
+        may_be_plain = start.body and (point or b"." not in content)
+        plain = text.plain_numbers(delimiter, start, positions) if may_be_plain else None
+        return plain or _cells(text.rows(delimiter), start, positions)
+
+    return Table(source, start.names(), read, start.header is not None, point)
+
+
+def _best_split(text: _Text, words: Words) -> tuple[str, Start]:
+    """The delimiter under which the header names the columns and fits the rows.
+
+    On a tie it is the tab, which leaves a lone column of `1,5` in one piece.
+    """
+    starts = {d: find_start(islice(text.rows(d), HEAD), words) for d in DELIMITERS}
+    candidates = [d for d, start in starts.items() if d != " " or start.is_grid]
+    best = max(candidates, key=lambda d: (starts[d].named, starts[d].is_grid))
+    return best, starts[best]
+
+
+def _workbook(source: str, content: bytes, words: Words, layout: Layout) -> Table:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"cannot read this workbook ({error}); save it as xlsx or CSV") from None
+
+    def rows(name: str) -> Iterator[Row]:
+        for line, cells in enumerate(sheets[name], 1):
+            yield line, [str(cell).removesuffix(".0") for cell in cells] + [""]
+
+    starts = {name: find_start(islice(rows(name), HEAD), words) for name in sheets if sheets[name]}
+    name = _sheet(starts, layout.sheet)
+    read = partial(_cells, rows(name), starts[name])
+    place = f"{source}, sheet {name}" if len(starts) > 1 else source
+    return Table(place, starts[name].names(), read, starts[name].header is not None)
+
+
+def _sheet(starts: dict[str, Start], wanted: str | None) -> str:
+    if not starts:
+        raise InputError("the workbook is empty")
+    if wanted is None:
+        most = max(start.named for start in starts.values())
+        fitting = [name for name, start in starts.items() if start.named == most]
+    else:
+        fitting = [name for name in starts if plain_name(name) == plain_name(wanted)]
+    if not fitting:
+        raise InputError(f"no sheet is called {wanted}; there are {', '.join(starts)}")
+    if len(fitting) > 1:
+        raise InputError(f"the data could be on {' or '.join(fitting)}; say which with --sheet")
+    return fitting[0]
+
+
+def _cells(rows: Iterable[Row], start: Start, positions: Sequence[int]) -> Cells:
+    """The text in some columns, gathered in chunks so that it is never all in Python strings."""
+    lines, body = array("q"), _body(rows, start)
+    parts = {at: [np.empty(0, TEXT)] for at in positions}
+    last: list[str] = []
+    while chunk := list(islice(body, CHUNK)):
+        lines.extend(line for line, _ in chunk)
+        last = chunk[-1][1]
+        for at in positions:
+            parts[at].append(np.array([cells[at] for _, cells in chunk], TEXT))
+    if len(lines) > 1 and any(TOTAL.fullmatch(cell.strip(" :")) for cell in last):
+        raise InputError(f"row {lines[-1]} sums up the rows above it; delete it")
+    return Cells({at: np.concatenate(parts.pop(at)) for at in positions}, lines)
+
+
+def _body(rows: Iterable[Row], start: Start) -> Iterator[Row]:
+    """The rows under the header, at its width. A lone `""` is an empty cell, not an empty row."""
+    header_line, size = start.header[0] if start.header else 0, start.width
+    for line, cells in rows:
+        if line <= header_line or not ("".join(cells).strip() or cells == [""]):
+            continue
+        if len(cells) > size and width(cells) > size:
+            raise InputError(
+                f"row {line} has {width(cells)} cells, but the table has {size} columns; "
+                "name every column, and put quotes around a cell that holds the delimiter"
+            )
+        yield line, cells if len(cells) >= size else cells + [""] * size

@@ -1,0 +1,92 @@
+"""Where a table starts. The header is the row that names the model's columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import mode
+
+from derivations.errors import InputError
+from derivations.fit.cells import is_number
+from derivations.fit.table import letters, plain_name
+
+Row = tuple[int, list[str]]  # its number in the file, and its cells
+
+MISSING = frozenset({"na", "n/a", "nan", "null", "none", "missing", "inf", "infinity"})
+
+
+@dataclass(frozen=True)
+class Words:
+    """What a table for some model may hold beside numbers."""
+
+    names: frozenset[str]
+    labels: frozenset[str]
+
+    @classmethod
+    def of(cls, names: Iterable[str], labels: Iterable[str]) -> "Words":
+        return cls(frozenset(names), frozenset(map(plain_name, labels)))
+
+    def is_value(self, cell: str) -> bool:
+        return cell.strip() not in self.names and (
+            is_number(cell) or plain_name(cell) in self.labels
+        )
+
+    def named_in(self, cells: list[str]) -> int:
+        found = {plain_name(cell) for cell in cells}
+        return sum(plain_name(name) in found for name in self.names)
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first rows of a file, less the empty ones, parted at the header."""
+
+    titles: Sequence[Row]
+    header: Row | None
+    body: Sequence[Row]
+    named: int  # how many of the model's columns the header names
+
+    @property
+    def width(self) -> int:
+        return width(self.header[1]) if self.header else min(width(row) for _, row in self.body)
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether the header and most rows agree on a width of several cells."""
+        return 1 < self.width == mode([width(cells) for _, cells in self.body] or [self.width])
+
+    def names(self) -> tuple[str, ...]:
+        if self.header is None:
+            return letters(self.width)
+        if not self.named and self.width == 1:
+            self._refuse_doubtful_header(self.header)
+        return tuple(" ".join(cell.split()) for cell in self.header[1][: self.width])
+
+    def _refuse_doubtful_header(self, header: Row) -> None:
+        """A word above a lone column may be a mistyped value, which must not be dropped."""
+        line, word = header[0], header[1][0].strip()
+        below_a_word = any(at == line - 1 and " " not in row[0] for at, row in self.titles)
+        if below_a_word or word.casefold() in MISSING or word[:1] in "0123456789+-.?":
+            raise InputError(
+                f"row {line}: {word[:40]!r} is not a number; "
+                f'if it is the column\'s name, say so with --column "NAME={word[:40]}"'
+            )
+
+
+def width(cells: list[str]) -> int:
+    """The number of cells, less the empty ones at the end."""
+    return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
+
+
+def find_start(head: Iterable[Row], words: Words) -> Start:
+    """If no row names a column, the header is the last row before the first value."""
+    rows = [row for row in head if width(row[1])]
+    if not rows:
+        raise InputError("the table is empty")
+    values = [[words.is_value(cell) for cell in cells if cell.strip()] for _, cells in rows]
+    all_values = next((at for at, row in enumerate(values) if all(row)), len(rows))
+    named = [words.named_in(cells) for _, cells in rows[:all_values]]
+    if any(named):
+        at = named.index(max(named))
+    else:
+        at = next((at for at, row in enumerate(values) if any(row)), 1) - 1
+    return Start(
+        rows[: max(at, 0)], rows[at] if at >= 0 else None, rows[at + 1 :], max([0, *named])
+    )

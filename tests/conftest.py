@@ -1,0 +1,32 @@
+"""The suite has one cache of its own, so each catalogue model is verified once a run."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+
+def pytest_configure(config):
+    """Workers and subprocesses inherit the folder through the environment."""
+    if "DERIVATIONS_CACHE" not in os.environ:
+        os.environ["DERIVATIONS_CACHE"] = folder = tempfile.mkdtemp(prefix="derivations-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    for threads in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(threads, "1")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `derivations` in this process, and returns what a subprocess would."""
+    from derivations.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["derivations", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code or 0, *capsys.readouterr())
+
+    return run
