@@ -181,6 +181,14 @@ def _sum(term: Array, values: Values) -> Any:
     return (term * values[COUNTS] if COUNTS in values else term).sum(axis=-1, keepdims=True)
 
 
+def _mean(term: Array, values: Values) -> Any:
+    """Equal values give exactly that value, so that their spread about it is exactly zero."""
+    mean, first = _sum(term, values) / values["n"], term[..., :1]
+    if not (abs(mean - first) <= 1e-12 * abs(first)).any():
+        return mean
+    return first + _sum(term - first, values) / values["n"]
+
+
 def _row_product(term: Array, values: Values) -> Any:
     if term.shape[-1] == 1:
         return term ** values["n"]
@@ -209,7 +217,7 @@ def _median_high(term: Array, values: Values) -> Any:
 _OVER_ROWS: dict[type, Callable[[Array, Values], Any]] = {
     nodes.RowSum: _sum,
     nodes.RowProduct: _row_product,
-    nodes.RowMean: lambda term, values: _sum(term, values) / values["n"],
+    nodes.RowMean: _mean,
     nodes.RowMin: lambda term, values: term.min(axis=-1, keepdims=True),
     nodes.RowMax: lambda term, values: term.max(axis=-1, keepdims=True),
     nodes.RowMedian: lambda *given: (_median_low(*given) + _median_high(*given)) / 2,

@@ -14,8 +14,10 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from derivations.errors import InputError, suggestion
+from derivations.model.evaluate import evaluate
 from derivations.model.formula import Scope
 from derivations.model.ranges import Range, Scalars, parse_range, symbol_in
+from derivations.model.sample import Values
 
 
 class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,15 +78,15 @@ class Distribution(sp.Basic):
         values = self.parameters
         return sp.And(*(r.contains(values[k]) for k, r in ranges.items() if isinstance(r, Scalars)))
 
-    def frozen(self) -> Any:
-        """The `scipy.stats` distribution; the parameters must be numbers."""
+    def scipy_arguments(self, values: Values | None = None) -> dict[str, Any]:
+        formulas = {key: self.formula(text) for key, text in self.family.scipy_arguments.items()}
+        return {key: evaluate(f, values or {}).squeeze()[()] for key, f in formulas.items()}
+
+    def frozen(self, values: Values | None = None) -> Any:
+        """The `scipy.stats` distribution, with the parameters evaluated at these values."""
         from scipy import stats
 
-        from derivations.model.evaluate import evaluate
-
-        texts = self.family.scipy_arguments
-        arguments = {key: evaluate(self.formula(text), {}).squeeze() for key, text in texts.items()}
-        return getattr(stats, self.family.scipy)(**{k: v[()] for k, v in arguments.items()})
+        return getattr(stats, self.family.scipy)(**self.scipy_arguments(values))
 
     def _scope(self, **more: sp.Basic) -> Scope:
         size = {"d": self.parameters[self.family.size].shape[0]} if self.family.size else {}
