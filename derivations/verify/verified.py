@@ -4,7 +4,7 @@ Reading one back from the cache needs neither SciPy nor `numeric`, so `verify` i
 """
 
 from collections.abc import Mapping
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, replace
 
 from derivations.derive.records import Derivation
 from derivations.model.model import Model
@@ -56,6 +56,11 @@ class Verified:
     @property
     def model(self) -> Model:
         return self.derivation.model
+
+    def shown_as(self, symbols: Mapping[str, str]) -> "Verified":
+        """The same formulas, to be displayed with other symbols."""
+        model = replace(self.model, symbols={**self.model.symbols, **symbols})
+        return replace(self, derivation=replace(self.derivation, model=model), seal=_SEAL)
 
 
 def verify(derivation: Derivation) -> Verified:
