@@ -6,12 +6,15 @@ from functools import cached_property
 
 from derivations.derive.records import Step
 from derivations.errors import InputError, suggestion
-from derivations.model.targets import Target
+from derivations.model.targets import KINDS, Target
 from derivations.render import results, steps
 from derivations.render.numerals import numeral
 from derivations.render.words import Words, listed, words
 from derivations.render.writer import Writer
 from derivations.verify.verified import TOLERANCE, Verified
+
+_OF_ALL_UNKNOWNS = ("support", "likelihood", "log_likelihood", "joint", "log_posterior")
+_OF_ALL_UNKNOWNS += ("evidence", "log_evidence", "predictive_integrand", "predictive")
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,18 @@ class Document:
                 symbols = listed(self.writer.math(target) for target in found)
                 asked.append(words(f"Find the {name}, ", symbols, "."))
         return asked
+
+    def target(self, text: str) -> Target:
+        """The target that an author names."""
+        target, unknowns = Target.parse(text), [unknown.name for unknown in self.model.unknowns]
+        if target.kind not in KINDS:
+            raise InputError(f"{text} is not a target{suggestion(target.kind, KINDS)}")
+        if target.unknown not in ("", *unknowns):
+            raise InputError(f"{text}: the unknowns are {', '.join(unknowns)}")
+        if bool(target.unknown) == (target.kind in _OF_ALL_UNKNOWNS):
+            meant = target.kind if target.unknown else f"{target.kind}.{unknowns[0]}"
+            raise InputError(f"{text} is not a target; did you mean {meant}?")
+        return target
 
     def steps_of(self, names: Iterable[str]) -> list[Step]:
         """The steps of the topics and targets named, in the order of the derivation."""

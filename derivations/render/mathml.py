@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from xml.etree.ElementTree import Element
+from html import escape
 
 from markdown import Extension, Markdown
 from markdown.inlinepatterns import InlineProcessor
@@ -17,8 +17,9 @@ PLACED = "<!--placed-->"  # starts a line of finished HTML
 
 _CONVERTER = LatexToMathML(fancy_error=False)
 # A price is not mathematics: the closing $ follows no space and comes before no digit.
-_DOLLARS = (
-    r"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|(?P<inline>[^\s$](?:\\.|[^$\\])*?)(?<!\s)\$(?!\d)|\$)"
+_INLINE = r"(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)"
+_DOLLARS = rf"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|{_INLINE}|\$)"
+    r"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)|\$)"
 )
 
 
@@ -50,28 +51,41 @@ def _unindexed(element: str) -> str:
 class MathExtension(Extension):
     """Typesets `$...$` and `$$...$$`. Bad LaTeX, or a `$$` that is never closed, is an error."""
 
+    def __init__(self, **options: object) -> None:
+        self.config = {"show_errors": [False, "Show an error in place, for a preview."]}
+        super().__init__(**options)
+
     def extendMarkdown(self, md: Markdown) -> None:
         md.ESCAPED_CHARS.append("$")
         # After code spans, before backslash escapes.
-        md.inlinePatterns.register(_Dollars(_DOLLARS, md), "dollars", 185)
+        md.inlinePatterns.register(_Dollars(md, self.getConfig("show_errors")), "dollars", 185)
         # After fenced code and MkDocs's search for anchors, before the slow parser of raw HTML.
         md.preprocessors.register(_Placed(md), "placed", 20.5)
 
 
 class _Dollars(InlineProcessor):
-    def handleMatch(  # type: ignore[override]
-        self, found: re.Match[str], data: str
-    ) -> tuple[Element | str, int, int]:
-        if found["inline"]:
-            html = inline(found["inline"])
-        elif found["display"]:
-            tag = "div" if data.strip() == found[0] else "span"
-            content = _unindexed(mathml(found["display"], display=True))
-            html = f'<{tag} class="formula">{content}</{tag}>'
-        else:
-            start = data[found.start() :][:60]
-            raise InputError(f"a $$ is not closed before the paragraph ends: {start}")
+    def __init__(self, md: Markdown, show_errors: bool) -> None:
+        super().__init__(_DOLLARS, md)
+        self.show_errors = show_errors
+
+    def handleMatch(self, found: re.Match[str], data: str) -> tuple[str, int, int]:  # type: ignore[override]
+        try:
+            html = _typeset(found, data)
+        except InputError as error:
+            if not self.show_errors:
+                raise
+            html = f"<mark>{escape(str(error))}</mark>"
         return self.md.htmlStash.store(html), found.start(), found.end()
+
+
+def _typeset(found: re.Match[str], paragraph: str) -> str:
+    if found["inline"]:
+        return inline(found["inline"])
+    if not found["display"]:
+        start = paragraph[found.start() :][:60]
+        raise InputError(f"a $$ is not closed before its paragraph ends: {start}")
+    tag = "div" if paragraph.strip() == found[0] else "span"
+    return f'<{tag} class="formula">{_unindexed(mathml(found["display"], display=True))}</{tag}>'
 
 
 class _Placed(Preprocessor):
@@ -86,7 +100,3 @@ class _Placed(Preprocessor):
             else:
                 kept.append(line)
         return kept
-
-
-def makeExtension(**options: object) -> MathExtension:
-    return MathExtension(**options)

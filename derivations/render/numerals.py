@@ -50,6 +50,11 @@ def exact(value: float) -> Fraction:
     return fraction
 
 
+def fraction_latex(fraction: Fraction) -> str:
+    top, bottom = abs(fraction.numerator), fraction.denominator
+    return "-" * (fraction < 0) + (str(top) if bottom == 1 else rf"\frac{{{top}}}{{{bottom}}}")
+
+
 def as_latex(text: str) -> str:
     """LaTeX for the signs that `numeral` uses."""
     text = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda raised: f"^{{{raised[0].translate(_LOWERED)}}}", text)

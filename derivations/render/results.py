@@ -153,9 +153,9 @@ def all_cases(writer: Writer, result: Result) -> str:
     """The right side, with a brace if it has cases."""
     support = writer.proviso(result.support, "for")
     if len(result.cases) == 1:
-        return _outcome(writer, result, result.main) + support + writer.proviso(result.main.when)
+        return outcome(writer, result, result.main) + support + writer.proviso(result.main.when)
     rows = [
-        rf"\displaystyle {_outcome(writer, result, case)} & "
+        rf"\displaystyle {outcome(writer, result, case)} & "
         + (
             r"\text{otherwise}"
             if case.when == sp.true
@@ -166,7 +166,7 @@ def all_cases(writer: Writer, result: Result) -> str:
     return unbroken(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}") + support
 
 
-def _outcome(writer: Writer, result: Result, case: Case) -> str:
+def outcome(writer: Writer, result: Result, case: Case) -> str:
     if case.ends:
         low, high = (writer.right(result.target, end) for end in case.ends)
         return rf"\text{{any of }} [{low}, {BREAK}{high}]"

@@ -49,10 +49,9 @@ def formula(writer: Writer, step: Step, previous: Step | None = None) -> str:
     if target is None:
         return writer.printer(value)
     left = writer.left(target, value, step.up_to_constant)
-    if previous and previous.target == target and _is_open(previous) and _is_number(step):
-        if step.up_to_constant or not previous.up_to_constant:
-            name, sign = left.rsplit(BREAK, 1)
-            left = rf"\phantom{{{unbroken(name)}}} {sign}" if visible(name) < SHORT else sign
+    if previous and _continues(previous, step):
+        name, sign = left.rsplit(BREAK, 1)
+        left = rf"\phantom{{{unbroken(name)}}} {sign}" if visible(name) < SHORT else "{}" + sign
     return left + right_side(writer, target, step) + _SIGNS[step.sign] + writer.proviso(step.given)
 
 
@@ -73,15 +72,17 @@ def _is_number(step: Step) -> bool:
     return not (is_support or step.value is None or isinstance(step.value, Distribution | sp.Eq))
 
 
-def _is_open(step: Step) -> bool:
-    return _is_number(step) and step.given == sp.true and not (step.sign or step.defines)
+def _continues(previous: Step, step: Step) -> bool:
+    is_open = previous.given == sp.true and not (previous.sign or previous.defines)
+    alike = previous.target == step.target and previous.up_to_constant <= step.up_to_constant
+    return is_open and alike and _is_number(previous) and _is_number(step)
 
 
 def statement(writer: Writer) -> list[Line]:
     """The question: what is observed, what is unknown, and what is assumed."""
     model = writer.notation.model
-    censored = rf"\text{{if }} {writer.printer(model.right_censored)}"
-    censored += rf"\text{{, the true value is known only to exceed }} {writer.latex(model.observed[0].name)}"
+    censored = rf"\text{{if }} {writer.printer(model.right_censored)}\text{{, }}{BREAK}"
+    censored += rf"\text{{the true value exceeds }} {writer.latex(model.observed[0].name)}"
     rows = {
         "Each observation": [*observation(writer), _ranges(writer, model.observed)],
         "Censoring": [censored] * (model.right_censored != sp.false),

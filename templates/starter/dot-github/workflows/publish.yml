@@ -1,0 +1,44 @@
+# Verifies every model, checks its claims, and publishes the site.
+# In the repository's settings, choose GitHub Actions as the source of Pages.
+name: Publish
+
+on: [push, pull_request]
+
+env:
+  # Where pip finds Derivations, such as git+https://HOST/OWNER/derivations@TAG.
+  # It is not on PyPI, where a package of that name could be anyone's.
+  DERIVATIONS_SOURCE: ${{ vars.DERIVATIONS_SOURCE }}
+
+permissions:
+  contents: read
+
+jobs:
+  build:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install "${DERIVATIONS_SOURCE:?set it to the git URL of Derivations}"
+      - run: derivations verify models/*.toml
+      - name: Check the claims
+        run: for model in $(grep -l '^claims' models/*.toml); do derivations check "$model"; done
+      - run: derivations build
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  publish:
+    if: github.event_name == 'push' && github.ref_name == github.event.repository.default_branch
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v4
