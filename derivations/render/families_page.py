@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+import sympy as sp
+
 from derivations.model.families import Family, families
+from derivations.model.formula import Scope
 from derivations.model.model import Model, Variable
 from derivations.model.ranges import parse_range
 from derivations.render.steps import Line
@@ -14,9 +17,19 @@ from derivations.render.writer import Writer
 _SYMBOLS = {
     **dict.fromkeys(("mean", "location", "direction"), "mu"),
     **dict.fromkeys(("trials", "draws"), "m"),
-    "var": "sigma^2", "cov": "Sigma", "scale": "s", "scale2": "s^2", "df": "nu",
-    "shape": "alpha", "rate": "lambda", "concentration": "kappa", "successes": "r",
-    "low": "a", "high": "b", "population": "N", "marked": "K",
+    "var": "sigma^2",
+    "cov": "Sigma",
+    "scale": "s",
+    "scale2": "s^2",
+    "df": "nu",
+    "shape": "alpha",
+    "rate": "lambda",
+    "concentration": "kappa",
+    "successes": "r",
+    "low": "a",
+    "high": "b",
+    "population": "N",
+    "marked": "K",
 }
 
 
@@ -38,8 +51,10 @@ def entries() -> list[Entry]:
 def _entry(family: Family) -> Entry:
     member = family.generic()
     x = Variable.over("x", member.support)
+    sizes = {symbol.name: symbol for symbol in member.atoms(sp.Symbol)}
+    scope = Scope(sizes | member.parameters)
     known = tuple(
-        Variable(name, parse_range(text, member.scope()), member.parameters[name])
+        Variable(name, parse_range(text, scope), member.parameters[name])
         for name, text in family.parameters.items()
     )
     writer = Writer(

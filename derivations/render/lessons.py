@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from derivations import pipeline
 from derivations.errors import InputError
+from derivations.model.build import DISPLAY_SYMBOL
 from derivations.model.targets import KINDS
 from derivations.numeric.outcomes import Inconclusive
 from derivations.render import listings, numerals
@@ -95,6 +96,9 @@ class PageCalls:
         self.sources: dict[Path, str] = {}
 
     def model(self, name: str, symbols: Mapping[str, str] | None = None) -> ModelCalls:
+        for key, symbol in (symbols or {}).items():
+            if not DISPLAY_SYMBOL.fullmatch(symbol):
+                raise InputError(f"symbols.{key}: write a symbol like mu_0, Sigma or sigma^2")
         self.read(self.site.models / f"{name}.toml")
         verified = pipeline.verified(self.read(path := self.site.find(name)))
         folder = self.folder if self.site.published().get(name) == path else None

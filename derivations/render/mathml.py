@@ -19,8 +19,6 @@ _CONVERTER = LatexToMathML(fancy_error=False)
 # A price is not mathematics: the closing $ follows no space and comes before no digit.
 _INLINE = r"(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)"
 _DOLLARS = rf"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|{_INLINE}|\$)"
-    r"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)|\$)"
-)
 
 
 @lru_cache(maxsize=4096)

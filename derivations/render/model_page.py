@@ -93,10 +93,10 @@ def _conjugacy(document: Document) -> Conjugacy | None:
 
 def _update(derivation: Derivation, name: str) -> Result | None:
     prior = derivation.model.priors.get(name)
-    for kind in ("posterior", "conditional") if prior and prior.named else ():
+    family = prior and prior.named and prior.named.family
+    for kind in ("posterior", "conditional"):
         result = derivation.results.get(Target(kind, name))
         member = result.main.value if result else None
-        if prior and prior.named and isinstance(member, Distribution):
-            if member.family == prior.named.family:
-                return result
+        if isinstance(member, Distribution) and member.family == family:
+            return result
     return None

@@ -4,7 +4,8 @@ import re
 
 # Fenced code, then code spans.
 _CODE = re.compile(
-    r"^[ \t>]*(?P<fence>```+|~~~+)[^`\n]*$.*?^[ \t>]*(?P=fence)|(?P<ticks>`+)(?:.(?!\n\n))+?(?P=ticks)",
+    r"^[ \t>]*(?P<fence>```+|~~~+)[^`\n]*$.*?^[ \t>]*(?P=fence)"
+    r"|(?P<ticks>`+)(?:.(?!\n\n))+?(?P=ticks)",
     re.S | re.M,
 )
 _LONE_SHIFT = re.compile(r"<<(?!(?:.(?!\n\n))*?>>)", re.S)  # as in "k << n"
