@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeVar
+
+import numpy as np
 
 from derivations.model.sample import Array
 
@@ -15,6 +18,28 @@ Status = Literal["unique", "several", "interval", "unbounded", "none"]
 
 class Inconclusive(Exception):
     """No number can be vouched for. The message says why."""
+
+
+def vouched(value: Any, otherwise: str) -> float:
+    """Within the package, NaN is the value that is not known."""
+    if np.isnan(value):
+        raise Inconclusive(otherwise)
+    return float(value)
+
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def quietly(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """For the package's doors: infinities and NaN are ordinary values inside it."""
+
+    @wraps(function)
+    def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        with np.errstate(all="ignore"):
+            return function(*arguments, **keywords)
+
+    return call
 
 
 @dataclass(frozen=True)
@@ -32,3 +57,20 @@ class Optimum:
     on_boundary: bool = False  # of an unknown's range, or of where the likelihood is positive
     at_kink: bool = False
     limit: Point | None = None  # where the supremum is approached; entries may be infinite
+
+
+@dataclass(frozen=True)
+class Summit:
+    """One place where a search found the supremum; an Optimum is made from all of them.
+
+    A plateau runs from `point` to `last`, or is a `ridge` with no such ends. The unknowns that
+    are `tending` only approach their values.
+    """
+
+    point: Point
+    value: float
+    boundary: bool = False
+    kink: bool = False
+    tending: tuple[str, ...] = ()
+    last: Point | None = None
+    ridge: bool = False

@@ -1,0 +1,41 @@
+"""Objectives that grow without limit towards an end, where no search would think to go.
+
+A mixture's likelihood does so only with a component exactly on a row, as its width shrinks.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from derivations.numeric.outcomes import Point, Summit
+from derivations.numeric.peaks import nudge, thinned
+from derivations.numeric.surface import Surface
+
+_SMALL = np.array([1e-40, 1e-80, 1e-120])
+
+
+def endless(surface: Surface, numbers: Sequence[str], near: Point) -> list[Summit]:
+    """Tries each number's ends, from the point and from it with one other number on a hint."""
+    hints = thinned(surface.hints, 33 if surface.cost < 100 else 9)
+    moves = [{}] + [
+        {name: hint} for name in numbers for hint in hints.tolist() if hint != near[name]
+    ]
+    bases = {name: np.array([move.get(name, x) for move in moves]) for name, x in near.items()}
+    found = []
+    for name in numbers:
+        kept = np.array([name not in move for move in moves])
+        others = {key: values[kept] for key, values in bases.items() if key != name}
+        ends = surface.ends(name, (), others, (int(kept.sum()),))
+        end, inward = np.c_[ends.low, ends.high][:, :, None], np.array([[1], [-1]])
+        close = end + inward * np.maximum(_SMALL, nudge(end) * [1e6, 1e3, 1])
+        x = np.where(np.isfinite(end), close, -inward / _SMALL)
+        point = {key: values[:, None, None] for key, values in others.items()} | {name: x}
+        values, noise = np.broadcast_arrays(*surface.log_and_noise(point), x)[:2]
+        earlier, later = np.moveaxis(np.diff(values), -1, 0)
+        growing = (earlier > 1e-3) & (later > earlier / 2 + 100 * noise[..., 2])
+        for base, side in zip(*np.nonzero(growing), strict=True):
+            corner = {key: values[base] for key, values in others.items()} | {
+                name: end[base, side, 0]
+            }
+            found.append(Summit(corner, np.inf, boundary=True, tending=(name,)))
+    return found

@@ -1,0 +1,114 @@
+"""Derivatives of a surface in the unknowns themselves: gradients, Hessians and covariances."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from derivations.model.ranges import PositiveDefinite, Vectors
+from derivations.model.sample import Array
+from derivations.numeric.differences import slopes, step_for
+from derivations.numeric.outcomes import Inconclusive, Point
+from derivations.numeric.surface import Surface
+
+Flat = Callable[[Array], tuple[Array, Array]]  # of (batch, directions, steps, entries)
+
+
+def entries(points: Point, names: Sequence[str]) -> Array:
+    """A row of all the entries for each point of a batch."""
+    return np.hstack([points[name].reshape(len(points[name]), -1) for name in names])
+
+
+def _flat(surface: Surface, points: Point, names: Sequence[str]) -> Flat:
+    held = {name: values[:, None, None] for name, values in points.items()}
+    cuts = np.cumsum([points[name][0].size for name in names])[:-1]
+
+    def log(x: Array) -> tuple[Array, Array]:
+        parts = zip(names, np.split(x, cuts, axis=-1), strict=True)
+        moved = {name: part.reshape(x.shape[:-1] + points[name].shape[1:]) for name, part in parts}
+        return tuple(np.broadcast_arrays(*surface.log_and_noise(held | moved), x[..., 0])[:2])  # type: ignore[return-value]
+
+    return log
+
+
+def _along(log: Flat, x: Array, directions: Array) -> Callable[[Array], tuple[Array, Array]]:
+    return lambda steps: log(x[:, None, None] + steps[..., None] * directions[..., None, :])
+
+
+def _second_order(log: Flat, x: Array, axes: Array, rungs: int) -> tuple[Array, Array, Array]:
+    """The gradient and Hessian in units of the axes (batch, axis, entry), and their error."""
+    count = axes.shape[1]
+    first, second = np.triu_indices(count, 1)
+    directions = np.concatenate([axes, axes[:, first] + axes[:, second]], axis=1)
+    (slope, bend), errors = slopes(_along(log, x, directions), np.ones(directions.shape[:2]), rungs)
+    hessian = bend[:, :count, None] * np.eye(count)
+    mixed = (bend[:, count:] - bend[:, first] - bend[:, second]) / 2
+    hessian[:, first, second] = hessian[:, second, first] = mixed
+    return slope[:, :count], hessian, errors
+
+
+def derivatives(surface: Surface, name: str, points: Point) -> tuple[Array, Array]:
+    """In one unknown, for a flat batch. Where they have not settled, as at a kink, they are NaN.
+
+    A matrix has the symmetric G with dl = tr(G dU), and no second derivative.
+    """
+    x, log, shape = entries(points, [name]), _flat(surface, points, [name]), points[name].shape
+    units = np.eye(x.shape[1])
+    if is_matrix := isinstance(surface.ranges[name], PositiveDefinite):
+        units = (units + units.reshape(-1, *shape[1:]).swapaxes(1, 2).reshape(units.shape)) / 2
+    steps = step_for(_along(log, x, units), np.abs(x))
+    if is_matrix:
+        (slope, _), _ = slopes(_along(log, x, units), steps)
+        return slope.reshape(shape), np.full(shape[:1], np.nan)
+    slope, bend, errors = _second_order(log, x, steps[:, :, None] * units, 20)
+    sizes = np.stack([np.abs(slope).max(axis=1), np.abs(bend).max(axis=(1, 2))])
+    settled = errors.max(axis=2) <= 2e-9 * sizes + 1e-11
+    slope = np.where(settled[0, :, None], slope / steps, np.nan)
+    bend = np.where(settled[1, :, None, None], bend / steps[:, None] / steps[:, :, None], np.nan)
+    return slope.reshape(shape), bend if len(shape) > 1 else bend[:, 0, 0]
+
+
+def _tangents(surface: Surface, name: str, value: Array) -> Array:
+    """Independent directions in which an unknown can move, as rows of its entries."""
+    units, range_ = np.eye(value.size), surface.ranges[name]
+    if isinstance(range_, PositiveDefinite):
+        rows, columns = np.tril_indices(len(value))
+        return np.sign(units[rows * len(value) + columns] + units[columns * len(value) + rows])
+    if isinstance(range_, Vectors) and range_.total is not None:
+        return np.delete(units - units[value.argmax()], value.argmax(), axis=0)
+    return units
+
+
+def covariance(surface: Surface, point: Point) -> tuple[Array, float]:
+    """The inverse of minus the Hessian at a peak, over all entries; and half its log-determinant.
+
+    Each pass whitens the axes by the last one's Hessian, so strong correlation costs no digits.
+    """
+    names, points = list(point), {name: np.asarray(x, float)[None] for name, x in point.items()}
+    x, log = entries(points, names), _flat(surface, points, names)
+    parts = [_tangents(surface, name, points[name][0]) for name in names]
+    tangents = np.block(
+        [[p if p is q else np.zeros((len(p), q.shape[1])) for q in parts] for p in parts]
+    )
+    sizes = np.where(tangents > 0, np.abs(x), 0).max(axis=1)
+    frame = np.diag(step_for(_along(log, x, tangents), sizes[None])[0] / 2)
+    grain = 2.0**12 * np.spacing(sizes)  # steps that are multiples of it are exact
+    for rungs in (12, 10, 10, 12):
+        _, (hessian,), errors = _second_order(log, x, (frame @ tangents)[None], rungs)
+        if not np.isfinite(hessian).all():
+            break
+        bends, axes = np.linalg.eigh(-hessian)
+        root = (axes / np.sqrt(np.abs(bends))).T @ frame
+        if bends.min() > 0 and errors[1].max() < 2e-7 * bends.min():
+            return (root @ tangents).T @ (root @ tangents), float(np.linalg.slogdet(root)[1])
+        frame = np.round(root * max(1.0, np.sqrt(surface.rows) / 4) / grain) * grain
+    raise Inconclusive("the curvature at the maximum is zero, or could not be measured")
+
+
+def shaped(numbers: Array, like: Point) -> Point:
+    """One number for each entry, as a point."""
+    cuts = np.cumsum([np.size(x) for x in like.values()])[:-1]
+    parts = zip(like.items(), np.split(numbers, cuts), strict=True)
+    return {
+        name: part.reshape(np.shape(x)) if np.ndim(x) else float(part[0])
+        for (name, x), part in parts
+    }

@@ -1,0 +1,50 @@
+"""Derivatives by Richardson's extrapolation of central differences, with an error estimate."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from derivations.model.sample import Array
+from derivations.numeric.switches import EPSILON
+
+# Takes steps with one more axis than the batch; gives the values and their rounding errors.
+Moved = Callable[[Array], tuple[Array, Array]]
+
+RUNGS, LEVELS = 18, 4
+_TRIAL = 8.0 ** np.arange(-17, 25)
+
+
+def step_for(moved: Moved, size: Array) -> Array:
+    """A power of two over which the function bends by about 1, or as far as it stays finite.
+
+    `size` is that of the argument, below whose rounding no step can go.
+    """
+    steps = 2.0 ** np.ceil(np.log2(np.where(size > 0, size, 1e-9)))[..., None] * _TRIAL
+    values, _ = moved(np.concatenate([0 * steps[..., :1], steps, -steps], axis=-1))
+    middle, (ahead, behind) = values[..., :1], np.split(values[..., 1:], 2, axis=-1)
+    change = np.maximum(np.abs(ahead - middle), np.abs(behind - middle))
+    small = np.logical_and.accumulate(change <= 4 + np.abs(middle) / 20, axis=-1)
+    return 2 * np.where(small, steps, steps[..., :1]).max(axis=-1)
+
+
+def slopes(moved: Moved, step: Array, rungs: int = RUNGS) -> tuple[Array, Array]:
+    """The first and second derivatives, stacked; and their errors, infinite where none was found.
+
+    Of the steps that halve from `step`, the one whose extrapolation has settled best is taken.
+    """
+    steps = step[..., None] * 0.5 ** np.arange(rungs)
+    values, noise = moved(np.concatenate([0 * steps[..., :1], steps, -steps], axis=-1))
+    middle, (ahead, behind) = values[..., :1], np.split(values[..., 1:], 2, axis=-1)
+    table = np.stack(
+        [(ahead - behind) / (2 * steps), (ahead - middle + (behind - middle)) / steps**2]
+    )
+    levels = min(LEVELS, rungs - 2)
+    for level in range(1, levels + 1):
+        change = np.diff(table) / (4**level - 1)
+        table = table[..., 1:] + change
+    noise = np.broadcast_to(noise, values.shape)[..., :1] + EPSILON * np.abs(middle)
+    steps = steps[..., levels + 1 :]
+    errors = np.abs(np.diff(table)) / 4 + np.stack([noise / steps, 4 * noise / steps**2])
+    best = np.fmin(errors, np.inf).argmin(axis=-1)[..., None]
+    found, error = (np.take_along_axis(a, best, axis=-1)[..., 0] for a in (table[..., 1:], errors))
+    return found, np.fmin(error, np.inf)

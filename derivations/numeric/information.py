@@ -1,0 +1,75 @@
+"""Expectations over one row: the Fisher information, and Jeffreys's prior from it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from derivations.model.model import Model
+from derivations.model.sample import Array, Sample
+from derivations.numeric.densities import row_surface
+from derivations.numeric.differences import slopes, step_for
+from derivations.numeric.measures import log_integral
+from derivations.numeric.outcomes import Function, Point
+from derivations.numeric.surface import Surface, flattened
+
+
+def log_expectation(
+    row: Surface, columns: Sequence[str], log: Function, given: Point, size: int
+) -> Array:
+    """log E exp(log(row)), for each given point."""
+
+    def terms(point: Point) -> list[Array]:
+        density = row.log(point)
+        return [np.where(density < -1e4, density, density + log(point))]
+
+    return log_integral(replace(row, terms=terms), columns, given, size)
+
+
+def score(row: Surface, name: str, point: Point) -> Array:
+    """The derivative of the log-density in one unknown."""
+    x = np.asarray(point[name])
+
+    def moved(steps: Array) -> tuple[Array, Array]:
+        return row.log_and_noise(
+            {k: np.asarray(v)[..., None] for k, v in point.items()} | {name: x[..., None] + steps}
+        )
+
+    return slopes(moved, step_for(moved, np.abs(x)))[0][0]
+
+
+def information(model: Model, row: Surface, names: Sequence[str], given: Point, size: int) -> Array:
+    """E[score · scoreᵀ] for each given point; a product is ((a + b)² - a² - b²)/2."""
+    columns = [column.name for column in model.observed]
+    squares = np.empty((size, len(names), len(names)))
+    for i, j in combinations_with_replacement(range(len(names)), 2):
+
+        def log_square(
+            point: Point, pair: frozenset[str] = frozenset({names[i], names[j]})
+        ) -> Array:
+            return 2 * np.log(np.abs(sum(score(row, name, point) for name in pair)))
+
+        squares[:, i, j] = squares[:, j, i] = np.exp(
+            log_expectation(row, columns, log_square, given, size)
+        )
+    own = np.einsum("bii->bi", squares)
+    return np.where(np.eye(len(names)), squares, (squares - own[:, :, None] - own[:, None]) / 2)
+
+
+def log_jeffreys(model: Model, sample: Sample, names: Sequence[str], point: Point) -> Array:
+    """Half the log-determinant of the information, averaged over the covariates' rows."""
+    row = row_surface(model, sample.known)
+    given, shape = flattened({u.name: point[u.name] for u in model.unknowns}, row.ranges)
+    size, rows = (
+        int(np.prod(shape)),
+        len(next(iter(sample.columns.values()))) if model.covariates else 1,
+    )
+    given = {name: values.repeat(rows) for name, values in given.items()}
+    given |= {t.name: np.tile(sample.columns[t.name], size) for t in model.covariates}
+    each = information(model, row, names, given, size * rows).reshape(size, rows, len(names), -1)
+    mean = np.average(each, axis=1, weights=sample.counts if model.covariates else None)
+    determinant = np.linalg.det(mean)
+    return np.where(
+        np.isfinite(determinant) & (determinant > 0), np.log(determinant) / 2, np.nan
+    ).reshape(shape)

@@ -1,0 +1,166 @@
+"""The log of a density, taken factor by factor so that nothing overflows or underflows."""
+
+from collections.abc import Callable
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derivations.model.evaluate import LOG_OF, Compiled, applied, compile_node, compiled
+from derivations.model.nodes import Where
+from derivations.model.sample import Values
+
+Signed = tuple[Any, Any]  # log |v| and the sign of v
+
+
+class Log(sp.log):
+    """A log that SymPy leaves as written. It is NaN where its argument is negative."""
+
+    @classmethod
+    def eval(cls, argument: sp.Expr, base: sp.Expr | None = None) -> None:
+        return None
+
+
+@lru_cache(maxsize=5_000)
+def log_of(value: sp.Expr) -> sp.Expr:
+    """log(value) as a sum of terms, in which 0·log 0 evaluates to 0."""
+    if value.is_Rational and value >= 0:
+        return sp.log(value) if value else -sp.oo
+    if isinstance(value, sp.exp):
+        return sp.Add(*map(_tamed, sp.Add.make_args(value.exp)))
+    if isinstance(value, sp.Piecewise):
+        return log_of(Where.of(value))
+    if isinstance(value, Where):
+        return Where(value.args[0], *map(log_of, value.args[1:]))
+    if isinstance(value, sp.Product):
+        return sp.Sum(log_of(value.function), *value.limits)
+    if value.is_Mul:
+        doubtful, sure = sp.sift(value.args, _may_be_negative, binary=True)
+        if len(doubtful) > 1:
+            return Log(sp.Mul(*doubtful)) + sp.Add(*map(log_of, sure))
+        return sp.Add(*map(log_of, value.args))
+    if value.is_Pow and not value.base.is_negative:
+        even = value.exp.is_even and _may_be_negative(value.base)
+        terms = sp.Add.make_args(Log(value.base**2) / 2 if even else log_of(value.base))
+        return sp.Add(*(value.exp * term for term in terms))
+    return Log(value)
+
+
+def _tamed(term: sp.Expr) -> sp.Expr:
+    """x^k / s^k as exp(k (log x - log s)): either power alone may overflow."""
+    powers, rest = sp.sift(sp.Mul.make_args(term), _is_free_power, binary=True)
+    if not powers:
+        return term
+    exponent = sp.factor_terms(sp.Add(*map(log_of, powers)))
+    return sp.Mul(*rest) * sp.exp(exponent, evaluate=False)
+
+
+def _is_free_power(factor: sp.Expr) -> bool:
+    return factor.is_Pow and not factor.exp.is_number and bool(factor.base.is_positive)
+
+
+def _may_be_negative(value: sp.Expr) -> bool:
+    """A power that is not whole has a base that is not negative, or no value at all."""
+    if value.is_Pow and not value.base.is_negative:
+        return value.exp.is_Integer and value.exp.is_odd and _may_be_negative(value.base)
+    if value.is_Mul:
+        return any(map(_may_be_negative, value.args))
+    if isinstance(value, sp.Piecewise):
+        return any(_may_be_negative(then) for then, _ in value.args)
+    sure = isinstance(value, sp.exp | sp.erfc | sp.Product) or type(value) in LOG_OF
+    return not (sure or value.is_nonnegative)
+
+
+def _is_steep(value: sp.Basic) -> bool:
+    """Whether some part may leave the range of floats."""
+    if value.is_Pow and not (value.exp.is_number and abs(value.exp) <= 2):
+        return True
+    steep = isinstance(value, sp.exp | sp.erf | sp.erfc) or type(value) in LOG_OF
+    return steep or any(map(_is_steep, value.args))
+
+
+def _log_erfc(z: Any) -> Any:
+    from scipy.special import log_ndtr
+
+    return np.log(2) + log_ndtr(-np.sqrt(2) * z)
+
+
+_MORE_LOGS: dict[type, Callable[..., Any]] = {
+    sp.erfc: _log_erfc,
+    sp.cosh: lambda z: np.logaddexp(z, -z) - np.log(2),
+    sp.sinh: lambda z: z + np.log(-np.expm1(-2 * z) / 2),
+}
+
+
+@compile_node.register
+def _log(node: Log) -> Compiled:
+    (value,) = node.args
+    if type(value) in _MORE_LOGS:
+        return applied(_MORE_LOGS[type(value)], *value.args)
+    if not ((value.is_Add or value.is_Mul) and _is_steep(value)):
+        return compiled(sp.log(value, evaluate=False))
+    signed = _signed(value)
+
+    def log(values: Values) -> Any:
+        size, sign = signed(values)
+        return size if sign is _PLUS else np.where((sign < 0) & (size > -np.inf), np.nan, size)
+
+    return log
+
+
+_PLUS = np.float64(1)
+
+
+def _signed(value: sp.Expr) -> Callable[[Values], Signed]:
+    if value.is_Add and any(isinstance(term.as_coeff_Mul()[1], sp.erf) for term in value.args):
+        return _with_error_functions(value)
+    if value.is_Mul or (value.is_Add and _is_steep(value)):
+        parts, combine = [_signed(part) for part in value.args], _times if value.is_Mul else _plus
+        return lambda values: reduce(combine, [part(values) for part in parts])
+    if not _may_be_negative(value):
+        log = compiled(log_of(value))
+        return lambda values: (log(values), _PLUS)
+    if value.is_Pow and value.exp.is_Integer:
+        base, odd_power = _signed(value.base), float(value.exp)
+        return lambda values: (odd_power * (both := base(values))[0], both[1])
+    plain = compiled(value)
+    return lambda values: _size_and_sign(plain(values))
+
+
+def _with_error_functions(value: sp.Add) -> Callable[[Values], Signed]:
+    """Where each erf z is close to ±1, it is sign z·(1 - erfc |z|), and the ones cancel exactly."""
+    pairs = [term.as_coeff_Mul() for term in value.args]
+    found = [(float(c), compiled(f.args[0])) for c, f in pairs if isinstance(f, sp.erf)]
+    rest = compiled(sp.Add(*(c * f for c, f in pairs if not isinstance(f, sp.erf))))
+    plain = compiled(value)
+
+    def signed(values: Values) -> Signed:
+        terms = [(c * np.sign(z), np.abs(z)) for c, argument in found for z in [argument(values)]]
+        whole = rest(values) + sum(c for c, _ in terms)
+        small = [(np.log(np.abs(c)) + _log_erfc(z), -np.sign(c)) for c, z in terms]
+        far = reduce(_plus, small, _size_and_sign(whole))
+        saturated = reduce(np.minimum, [z for _, z in terms]) > 1
+        near = _size_and_sign(plain(values))
+        return np.where(saturated, far[0], near[0]), np.where(saturated, far[1], near[1])
+
+    return signed
+
+
+def _size_and_sign(number: Any) -> Signed:
+    return np.log(np.abs(number)), np.sign(number)
+
+
+def _times(first: Signed, second: Signed) -> Signed:
+    return first[0] + second[0], second[1] if first[1] is _PLUS else first[1] * second[1]
+
+
+def _plus(first: Signed, second: Signed) -> Signed:
+    larger = np.maximum(first[0], second[0])
+    gap = np.fmin(-np.abs(first[0] - second[0]), 0)  # 0 between equal infinities
+    together = larger + np.log1p(np.exp(gap))
+    if first[1] is second[1]:
+        return together, first[1]
+    apart = larger + np.where(gap < -1, np.log1p(-np.exp(gap)), np.log(-np.expm1(gap)))
+    sign = np.where(first[0] > second[0], first[1], second[1])
+    return np.where(first[1] * second[1] < 0, apart, together), sign

@@ -1,0 +1,146 @@
+"""Newton's method on a batch of starts, from differences in a frame that whitens the curvature.
+
+In that frame one unit is about a standard error in every direction, so one step size serves
+whatever the scales and correlations of the unknowns.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from derivations.model.sample import Array
+from derivations.numeric.differences import slopes
+from derivations.numeric.peaks import known_or_lowest
+from derivations.numeric.surface import Index
+
+# Of z with shape (starts, points, coordinates): the values and their rounding errors.
+Objective = Callable[[Index, Array], tuple[Array, Array]]
+
+CAREFUL = np.array([1, 2, 4, 12, 0.5, 0.2, 0.05, 0.005])  # multiples of Newton's step to try
+WHOLE_STEP = np.ones(1)
+MAX_STRETCH = 1e8  # of the frame along a flat direction
+
+
+@dataclass
+class Climbs:
+    """For each start: where it is, and a frame whose columns are its whitened directions."""
+
+    z: Array
+    frame: Array
+    value: Array
+    noise: Array
+
+    def __getitem__(self, which: Index | list[int]) -> "Climbs":
+        return Climbs(self.z[which], self.frame[which], self.value[which], self.noise[which])
+
+
+@cache
+def _stencil(count: int) -> tuple[Array, Index, Index]:
+    """Each axis and each sum of two, forwards and then backwards."""
+    first, second = np.triu_indices(count, 1)
+    forwards = np.r_[np.eye(count), np.eye(count)[first] + np.eye(count)[second]]
+    return np.r_[forwards, -forwards], first, second
+
+
+def along(z: Array, frame: Array, steps: Array) -> Array:
+    return z[:, None] + steps @ frame.swapaxes(1, 2)
+
+
+def _step_size(at: Climbs) -> Array:
+    """Small, but well above the rounding of the values and of z."""
+    coarseness = np.abs(at.z[:, :, None]) * 1e-13 / np.abs(at.frame).max(axis=2, keepdims=True)
+    coarseness = np.where(coarseness < np.inf, coarseness, 0).max(axis=(1, 2))
+    return np.clip(np.maximum(4 * at.noise**0.25, coarseness), 1e-3, 1)
+
+
+def _quadratic(objective: Objective, which: Index, at: Climbs, h: Array) -> tuple[Array, Array]:
+    """The gradient and minus the Hessian, in the frame."""
+    count = at.frame.shape[2]
+    stencil, first, second = _stencil(count)
+    values, _ = objective(which, along(at.z, at.frame * h[:, None, None], stencil))
+    ahead, behind = values[:, : len(stencil) // 2], values[:, len(stencil) // 2 :]
+    bends = (2 * at.value[:, None] - ahead - behind) / h[:, None] ** 2
+    curvature = bends[:, :count, None] * np.eye(count)
+    mixed = (bends[:, count:] - bends[:, first] - bends[:, second]) / 2
+    curvature[:, first, second] = curvature[:, second, first] = mixed
+    return (ahead - behind)[:, :count] / (2 * h[:, None]), curvature
+
+
+def climb(
+    objective: Objective,
+    z: Array,
+    frame: Array,
+    lengths: Array = CAREFUL,
+    tolerance: float = 1e-6,
+    rounds: int = 80,
+) -> Climbs:
+    """Go up until a step is shorter than `tolerance` standard errors, or none gains."""
+    every = np.arange(len(z))
+    state = Climbs(z.copy(), frame.copy(), *(a[:, 0].copy() for a in objective(every, z[:, None])))
+    widest = MAX_STRETCH * np.abs(frame).max(axis=2, keepdims=True, initial=0) + 1e-300
+    trust = np.ones(len(z))
+    active = every[np.isfinite(state.value) & (frame.shape[2] > 0)]
+    for _ in range(rounds):
+        if not len(active):
+            break
+        at = state[active]
+        h = _step_size(at)
+        gradient, curvature = _quadratic(objective, active, at, h)
+        if (lost := ~np.isfinite(curvature).all(axis=(1, 2))).any():
+            gradient[lost], curvature[lost] = 0, 1e4 * np.eye(frame.shape[2])
+        bends, axes = np.linalg.eigh(curvature)
+        turned = at.frame @ axes
+        room = 1 / (np.abs(turned) / widest[active]).max(axis=1)
+        stretch = np.minimum(np.clip(np.abs(bends) ** -0.5, 1e-3, 30), room)
+        state.frame[active] = turned = turned * stretch[:, None]
+        step = stretch * (gradient[:, None] @ axes)[:, 0]
+        step += (bends < -0.01) * (np.abs(step) < 0.1) * np.copysign(0.1, step)  # off a saddle
+        tried = along(at.z, turned, (trust[active, None] * lengths)[:, :, None] * step[:, None])
+        values, noise = objective(active, tried)
+        rows, best = (
+            np.arange(len(active)),
+            known_or_lowest(values + 4 * at.noise[:, None] * (lengths == 1)).argmax(axis=1),
+        )
+        gained = values[rows, best] >= at.value - 4 * at.noise
+        moved, chosen = active[gained], (rows[gained], best[gained])
+        state.z[moved], state.value[moved], state.noise[moved] = (
+            tried[chosen],
+            values[chosen],
+            noise[chosen],
+        )
+        trust[active] = np.where(gained, 1.0, trust[active] * lengths.min() / 4)
+        settled = ((stretch > 0.3) & (stretch < 3)).all(axis=1)
+        short = np.abs(step).max(axis=1) < tolerance + h**2 + 10 * at.noise / h
+        done = settled & (short | (state.value[active] - at.value <= 4 * at.noise) & gained)
+        active = active[~done & (trust[active] > 1e-12) & (state.value[active] < np.inf)]
+    return state
+
+
+def is_peak(objective: Objective, which: Index, at: Climbs) -> Array:
+    """Whether the values fall in every direction as the frame says, over a longer step.
+
+    They do not on a ridge, at a corner, or on the way to a limit.
+    """
+    count = at.frame.shape[2]
+    step = np.minimum(30 * _step_size(at), 1)[:, None]
+    values, _ = objective(
+        which, along(at.z, at.frame * step[:, :, None], np.r_[np.eye(count), -np.eye(count)])
+    )
+    falls = (at.value[:, None] - values) / (step**2 / 2)
+    return ((falls > 0.4) & (falls < 2.5)).all(axis=1)
+
+
+def polished(objective: Objective, which: Index, at: Climbs) -> Array:
+    """z after one more step, with a gradient good to rounding."""
+    count = at.frame.shape[2]
+
+    def moved(steps: Array) -> tuple[Array, Array]:
+        offsets = (steps[0, :, :, None] * np.eye(count)[:, None]).reshape(-1, count)
+        values, noise = objective(which, along(at.z, at.frame, offsets))
+        return values.reshape(steps.shape), noise.reshape(steps.shape)
+
+    (gradient, _), (error, _) = slopes(moved, np.full((len(which), count), 0.25), rungs=8)
+    step = np.where((np.abs(gradient) > error) & (np.abs(gradient) < 0.01), gradient, 0.0)
+    return along(at.z, at.frame, step[:, None])[:, 0]

@@ -1,0 +1,131 @@
+"""A model with a sample: its likelihood, optima and posterior, as numbers."""
+
+from dataclasses import replace
+from functools import cached_property, reduce
+
+import numpy as np
+
+from derivations.model.model import Model
+from derivations.model.sample import Array, Sample
+from derivations.numeric import curvature, priors
+from derivations.numeric.coordinates import Coordinates
+from derivations.numeric.densities import sample_surface
+from derivations.numeric.outcomes import Function, Inconclusive, Optimum, Point, quietly
+from derivations.numeric.posterior import Posterior, posterior
+from derivations.numeric.rows import is_member
+from derivations.numeric.scatter import random_points
+from derivations.numeric.search import summits
+from derivations.numeric.surface import Surface, flattened
+from derivations.numeric.verdicts import verdict
+
+
+class Problem:
+    """`log_likelihood` may give the same values as the rows do, but sooner.
+
+    Any of these may raise Inconclusive.
+    """
+
+    def __init__(
+        self, model: Model, sample: Sample, log_likelihood: Function | None = None
+    ) -> None:
+        self.model, self.sample, self._fast = model, sample, log_likelihood
+        self._names = [unknown.name for unknown in model.unknowns]
+
+    @cached_property
+    def _likelihood(self) -> Surface:
+        return sample_surface(self.model, self.sample, self._fast)
+
+    @cached_property
+    def _factors(self) -> list[priors.Factor]:
+        if not (self.model.priors or self.model.jeffreys):
+            raise Inconclusive("the model has no prior")
+        return priors.factors(self.model, self.sample)
+
+    @cached_property
+    def _prior(self) -> Surface:
+        return reduce(Surface.plus, (factor.surface for factor in self._factors))
+
+    @cached_property
+    def _joint(self) -> Surface:
+        return self._likelihood.plus(self._prior)
+
+    @quietly
+    def log_likelihood(self, points: Point) -> Array:
+        return self._log(self._likelihood, points)
+
+    @quietly
+    def log_prior(self, points: Point) -> Array:
+        """Normalised if it is proper."""
+        return self._log(self._prior, points)
+
+    @quietly
+    def log_prior_of(self, name: str, points: Point) -> Array:
+        return self._log(next(f.surface for f in self._factors if name in f.names), points)
+
+    @quietly
+    def log_posterior(self, points: Point) -> Array:
+        """The log of prior times likelihood."""
+        return self._log(self._joint, points)
+
+    def _log(self, surface: Surface, points: Point) -> Array:
+        flat, shape = flattened(points, surface.ranges)
+        values = np.where(is_member(surface, flat), surface.log(flat), -np.inf)
+        return (values + np.zeros(int(np.prod(shape)))).reshape(shape)
+
+    @cached_property
+    @quietly
+    def prior_is_proper(self) -> bool:
+        conditional = any(factor.given and factor.mass is None for factor in self._factors)
+        points = self.points(np.random.default_rng(0), 4) if conditional else {}
+        masses = np.hstack([factor.log_mass(points) for factor in self._factors])
+        if np.isnan(masses).any():
+            raise Inconclusive("the prior could not be integrated")
+        return bool(np.isfinite(masses).all())
+
+    @cached_property
+    @quietly
+    def mle(self) -> Optimum:
+        return verdict(summits(self._likelihood, self._names), self._names, "the likelihood")
+
+    @cached_property
+    @quietly
+    def map(self) -> Optimum:
+        return verdict(summits(self._joint, self._names), self._names, "the posterior density")
+
+    @quietly
+    def derivatives(self, name: str, points: Point, posterior: bool = False) -> tuple[Array, Array]:
+        """The first and second, in one unknown; NaN at a point where they cannot be vouched for."""
+        surface = self._joint if posterior else self._likelihood
+        flat, shape = flattened(points, surface.ranges)
+        first, second = curvature.derivatives(surface, name, flat)
+        return first.reshape(shape + first.shape[1:]), second.reshape(shape + second.shape[1:])
+
+    @cached_property
+    @quietly
+    def standard_errors(self) -> Point:
+        """From the observed information at the MLE; of each entry, for a vector or matrix."""
+        best = self.mle
+        if best.status != "unique":
+            raise Inconclusive("the likelihood has no single maximum")
+        if whole := [unknown.name for unknown in self.model.unknowns if unknown.range.discrete]:
+            raise Inconclusive(f"{whole[0]} is discrete, so the likelihood has no curvature in it")
+        if best.on_boundary or best.at_kink:
+            place = "on the edge of the possible values" if best.on_boundary else "at a corner"
+            raise Inconclusive(
+                f"the maximum is {place}, where curvature does not measure the error"
+            )
+        covariance, _ = curvature.covariance(self._likelihood, best.points[0])
+        return curvature.shaped(np.sqrt(np.diag(covariance)), best.points[0])
+
+    @quietly
+    def points(self, rng: np.random.Generator, count: int) -> Point:
+        """Random points of moderate size, where the likelihood and any prior are positive."""
+        has_prior = self.model.priors or self.model.jeffreys
+        return random_points(
+            self._joint if has_prior else self._likelihood, self._names, rng, count
+        )
+
+    @cached_property
+    @quietly
+    def posterior(self) -> Posterior:
+        return posterior(self.model, self._joint, self.prior_is_proper, lambda: self.map)

@@ -1,0 +1,215 @@
+"""The integrals of a batch of lines, by adaptive Gauss-Legendre panels along rays from the peaks.
+
+Past the last panel the integrand is taken to be the power law that its last values follow. That
+gives the mass of a heavy tail or an end singularity, and tells when an integral diverges.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from derivations.model.sample import Array
+from derivations.numeric.peaks import known_or_lowest, peaks, scan
+from derivations.numeric.rays import Rays, rays_from
+from derivations.numeric.surface import Index, Line
+from derivations.numeric.switches import EPSILON
+
+TOLERANCE = 1e-9  # on an estimate that is the square root of the true error for a smooth integrand
+VOUCHED = 3e-7  # a larger estimated error makes an integral NaN
+NEGLIGIBLE = 29.0  # below the top, in logs
+MAX_ROUNDS, MAX_PANELS, MAX_KINKS = 45, 300, 5_000
+ORDER = 22
+NODES, WEIGHTS = legendre.leggauss(ORDER)
+TO_SERIES = np.linalg.inv(legendre.legvander(NODES, ORDER - 1)).T  # values @ this: coefficients
+_TO_SLOPES = TO_SERIES @ legendre.legval(NODES, legendre.legder(np.eye(ORDER)))
+_TELLING = TO_SERIES[:, [ORDER // 2 - 1, ORDER // 2, -2, -1]]
+_EDGES = np.array([0, 1.5, 2.7, 5, 10, 20, 34, 60, 110, 200])
+_OUTER_REACH = 40.0
+
+
+@dataclass(frozen=True)
+class Tails:
+    """Beyond each ray's last z, the mass per unit of log-distance falls as exp(-rate·that)."""
+
+    log_height: Array
+    rate: Array
+    bend: Array  # the rate less the rate before it; 0 for an exact power law
+    z: Array
+
+    def mass(self, shift: Array, power: Array | float = 0.0) -> tuple[Array, Array]:
+        """∫ (distance / last distance)^power over each tail, over exp(shift); and its error."""
+        rate, bend = self.rate - power, np.abs(self.bend)
+        height = np.exp(self.log_height - shift)
+        endless = (rate <= 1e-10 + np.minimum(bend, 1e-4)) & (self.bend < 1e-4 - rate / 100)
+        mass = np.where(endless, np.inf, np.where(rate > 0, height / rate, 0.0))
+        error = np.where(endless, 0.0, np.where(rate > 0, mass * np.fmin(bend / rate, 1), np.inf))
+        none = self.log_height == -np.inf
+        return np.where(none, 0.0, mass), np.where(none, 0.0, error)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Stretches of rays, with the log of the mass per unit of NODES at each node."""
+
+    ray: Index
+    start: Array
+    stop: Array
+    logs: Array
+
+    def z(self) -> Array:
+        return (self.start + self.stop)[:, None] / 2 + (self.stop - self.start)[:, None] / 2 * NODES
+
+
+@dataclass(frozen=True)
+class Integrals:
+    rays: Rays
+    panels: Panels
+    tails: Tails
+    log_mass: Array  # of each line: +∞ if it diverges, NaN if it is not known
+    errors: Array  # relative, for each power that was asked for and each line
+
+
+def integrals(line: Line, powers: int = 0) -> Integrals:
+    """Panels fine enough for the moments up to that power."""
+    ends, size = line.ends, len(line)
+    line = replace(
+        line,
+        discrete=False,
+        ends=replace(ends, low_closed=np.zeros(size, bool), high_closed=np.zeros(size, bool)),
+    )
+    # Peaks are sought in the mass per unit of log-distance, which has none at a singular end.
+    by_distance = replace(line, log=lambda which, x: line.log(which, x) + _log_room(line, which, x))
+    nodes = scan(line)
+    values = by_distance.log(np.arange(size), nodes)
+    found = peaks(by_distance, nodes, values, lambda top: 0.25 + 1e-13 * np.abs(top))
+    rays = rays_from(line, found, nodes, values)
+    edges, logs, tails = _survey(line, rays)
+    shift = np.full(size, -np.inf)
+    np.maximum.at(
+        shift, rays.line, np.where(logs < np.inf, logs, -np.inf).max(axis=1, initial=-np.inf)
+    )
+    panels = _first_panels(line, rays, edges, logs, tails, shift, powers)
+    panels, mass, errors = _refined(line, rays, panels, shift, powers)
+    beyond, doubt = tails.mass(shift[rays.line])
+    mass[0] += np.bincount(rays.line, beyond, size)
+    errors[0] += np.bincount(rays.line, doubt, size)
+    errors = np.where(mass == np.inf, 0.0, errors / mass)
+    noise = 1e3 * EPSILON * np.abs(shift)  # so far down, a rough value serves
+    log_mass = np.where(
+        errors[0] <= VOUCHED + noise * (noise > 1e-5), shift + np.log(mass[0]), np.nan
+    )
+    log_mass = np.where(noise > 1, shift, log_mass)
+    top = np.fmax.reduce(values, axis=1)
+    bare = np.where(np.isnan(nodes[:, 0]), -np.inf, np.where(np.isfinite(top), np.nan, top))
+    return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, bare), errors)
+
+
+def _log_room(line: Line, which: Index, x: Array) -> Array:
+    """The log of the distance to the nearer end, smoothly; 0 if there is no end."""
+    crowding = 1 / (x - line.ends.low[which, None]) + 1 / (line.ends.high[which, None] - x)
+    return -np.log(np.where(crowding > 0, crowding, 1.0))
+
+
+def _survey(line: Line, rays: Rays) -> tuple[Array, Array, Tails]:
+    """The edges of the first panels, the log of the mass per unit of z there, and the tails."""
+    reach = rays.reach(_OUTER_REACH if line.outer else _EDGES[-1])
+    edges = np.minimum(_EDGES, reach * (1 - 0.04 * np.arange(len(_EDGES))[::-1]))
+    anchor, offset, slope = rays.at(edges)
+    x = anchor + offset
+    values = line.log(rays.line, x) if len(x) else x
+    # Far out, an inner integral may only seem to diverge; where it does so beside mass, it counts.
+    values[:, 1:][(values[:, 1:] == np.inf) & ~(values[:, :-1] > values[:, :1] - NEGLIGIBLE)] = (
+        np.nan
+    )
+    last = np.maximum(np.logical_and.accumulate(~np.isnan(values), axis=1).sum(axis=1) - 1, 0)
+    three = np.arange(len(x))[:, None], np.maximum(last[:, None] + np.arange(-2, 1), 0)
+    finite = rays.length < np.inf
+    distance = np.log(np.abs(np.where(finite, rays.end - x[three], offset[three])))
+    heights = values[three] + distance
+    before, rate = (-np.diff(heights) / np.abs(np.diff(distance))).T
+    exact = np.where(
+        anchor[three][:, 2] == rays.end[:, 0], np.log(np.abs(offset[three][:, 2])), distance[:, 2]
+    )
+    height = heights[:, 2] + np.where(np.isfinite(rate), rate * (exact - distance[:, 2]), 0.0)
+    tails = Tails(height, rate, rate - before, edges[three][:, 2])
+    return edges, values + np.log(slope), tails
+
+
+def _first_panels(
+    line: Line, rays: Rays, edges: Array, logs: Array, tails: Tails, shift: Array, powers: int
+) -> Panels:
+    """The stretches between edges that may matter, cut at the breaks."""
+    growth = powers * np.log1p(np.minimum(np.sinh(edges), rays.length / rays.scale))
+    matters = known_or_lowest(logs) + growth > shift[rays.line, None] - NEGLIGIBLE
+    matters &= np.abs(shift[rays.line, None]) < 1e-3 / EPSILON
+    wanted = (matters[:, 1:] | matters[:, :-1]) & (edges[:, 1:] <= tails.z[:, None])
+    if line.breaks.size:
+        cuts = rays.z_of(line.breaks[rays.line])
+        last = np.where(wanted, edges[:, 1:], 0).max(axis=1, keepdims=True)
+        cuts = np.sort(np.where((cuts > 0) & (cuts < last), cuts, np.nan))
+        count = (~np.isnan(cuts)).any(axis=0).sum()
+        if count <= MAX_KINKS:
+            edges = np.sort(np.concatenate([edges, cuts[:, :count]], axis=1))
+            wanted = (edges[:, 1:] <= last) & (edges[:, 1:] > edges[:, :-1])
+    ray, place = np.nonzero(wanted)
+    return _panels(line, rays, ray, edges[ray, place], edges[ray, place + 1])
+
+
+def _panels(line: Line, rays: Rays, ray: Index, start: Array, stop: Array) -> Panels:
+    panels, half = Panels(ray, start, stop, np.empty((0, ORDER))), (stop - start)[:, None] / 2
+    if not len(ray):
+        return panels
+    own = rays[ray]
+    anchor, offset, slope = own.at(panels.z())
+    x = anchor + offset
+    values = line.log(own.line, x)
+    # Rounding moves a node, by enough to matter beside an end or under a peak far from 0.
+    moved = ((x - anchor) - offset) * own.direction / (slope * half)
+    if np.abs(moved).max() > 1e-11:
+        change = (values - values[:, :1]) @ _TO_SLOPES * np.clip(moved, -0.01, 0.01)
+        values = values - np.where(np.abs(change) < 0.1, change, 0.0)
+    return replace(panels, logs=values + np.log(slope * half))
+
+
+def _refined(
+    line: Line, rays: Rays, fresh: Panels, shift: Array, powers: int
+) -> tuple[Panels, Array, Array]:
+    """Halve panels until each is resolved. The masses and errors have a row for each power."""
+    size, done = len(line), []
+    mass, errors = np.zeros((2, powers + 1, size))
+    noise = 16 * EPSILON * np.abs(shift)
+    allowed = np.full(size, MAX_PANELS)
+    for rounds_left in reversed(range(MAX_ROUNDS)):
+        which = rays.line[fresh.ray]
+        part, error = _measured(rays, fresh, shift[which], powers)
+        total = mass + [np.bincount(which, row, size) for row in part]
+        split = (error > TOLERANCE * total[:, which] + noise[which] * part).any(axis=0)
+        lost = np.isnan(fresh.logs).any(axis=1)
+        error = np.where(lost, np.where(np.isnan(fresh.logs).all(axis=1), np.inf, part), error)
+        allowed -= np.bincount(which[split], minlength=size)
+        split &= ~lost & (allowed[which] > 0) & (rounds_left > 0)
+        mass += [np.bincount(which[~split], row[~split], size) for row in part]
+        errors += [np.bincount(which[~split], row[~split], size) for row in error]
+        done.append([field[~split] for field in vars(fresh).values()])
+        if not split.any():
+            break
+        start, stop = fresh.start[split], fresh.stop[split]
+        middle = (start + stop) / 2
+        halves = np.concatenate([start, middle]), np.concatenate([middle, stop])
+        fresh = _panels(line, rays, np.tile(fresh.ray[split], 2), *halves)
+    return Panels(*map(np.concatenate, zip(*done, strict=True))), mass, errors
+
+
+def _measured(rays: Rays, panels: Panels, shift: Array, powers: int) -> tuple[Array, Array]:
+    """Each panel's mass, and its error as the last coefficients of its Legendre series show it."""
+    values = np.exp(known_or_lowest(panels.logs) - shift[:, None])[None]
+    if powers:
+        own = rays[panels.ray]
+        anchor, offset, _ = own.at(panels.z())
+        distance = own.scale + np.abs(anchor - own.centre + offset)
+        values = values * distance ** np.arange(powers + 1)[:, None, None]
+    sizes = np.abs(values @ _TELLING)
+    middle, last = sizes[..., 0] + sizes[..., 1], sizes[..., 2] + sizes[..., 3]
+    # A series that falls fast goes on falling; quantiles need the series itself to be good.
+    return values @ WEIGHTS, last if powers else last * np.fmin(np.fmax(last / middle, 0.01), 1)

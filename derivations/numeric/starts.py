@@ -1,0 +1,55 @@
+"""Where to start Newton's method when nothing is known of the scale of any unknown."""
+
+import numpy as np
+
+from derivations.model.sample import Array
+from derivations.numeric.coordinates import Block, Coordinates
+from derivations.numeric.peaks import known_or_lowest, thinned
+
+_LOGS = np.r_[-200, -100, -60, -44:-4:4, -4:5, 8:45:4, 60, 100, 200]
+_PLAIN = np.r_[0, np.outer([1, -1], 10.0 ** np.r_[-12:-1:2, -1:2, 2:13:2]).ravel()]
+TRIALS = 48
+
+
+def _hinted(space: Coordinates, block: Block, z: Array, count: int) -> Array:
+    """The coordinates at which a number equals one of the hints."""
+    if block.kind != "number":
+        return np.empty((space.size, 0))
+    return space.of_numbers(block, z, thinned(space.surface.hints, count))
+
+
+def swept(space: Coordinates, sweeps: int = 2) -> tuple[Array, Array]:
+    """For each line, z after moving one coordinate at a time over every scale; and its scales."""
+    which, z = np.arange(space.size), np.zeros((space.size, space.count))
+    is_log, scales = space.is_log(z), np.ones(z.shape)
+    for _ in range(sweeps):
+        for block in space.blocks:
+            for j in range(block.place.start, block.place.stop):
+                ladder = np.tile(_LOGS if is_log[j] else _PLAIN, (space.size, 1))
+                options = np.c_[z[:, j], ladder, _hinted(space, block, z, 9)]
+                tried = z[:, None].repeat(options.shape[1], axis=1)
+                tried[..., j] = options
+                values, noise = space.log(which, tried)
+                values = np.where(np.isfinite(options), known_or_lowest(values), -np.inf)
+                # Of values that are nearly equal the nearest is taken, to keep off flat far ends.
+                top = values.max(axis=1, keepdims=True)
+                moves = np.where(values >= top - 0.01, np.abs(options - z[:, j, None]), np.inf)
+                z[:, j] = options[which, np.fmin(moves, np.inf).argmin(axis=1)]
+                falls = np.where(values < top - 0.5, np.abs(options - z[:, j, None]), np.inf)
+                scales[:, j] = np.fmin.reduce(np.where(falls > 0, falls, np.inf), axis=1)
+    return z, np.where(scales < np.inf, np.where(is_log, np.minimum(scales, 1), scales), 1.0)
+
+
+def scattered(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
+    """The one line's z and other starts: the highest of many near it or at hints, and any others."""
+    rng = np.random.default_rng(0)
+    tried = z + 1.5 * scales * rng.standard_normal((TRIALS, space.count))
+    for block in space.blocks:
+        hints = _hinted(space, block, z, 33)[0]
+        if len(hints := hints[np.isfinite(hints)]):
+            column = tried[:, block.place.start]
+            column[:] = np.where(rng.random(TRIALS) < 0.7, rng.choice(hints, TRIALS), column)
+    values = known_or_lowest(space.log(np.zeros(1, np.intp), tried[None])[0][0])
+    order = np.argsort(-values)[: np.isfinite(values).sum()]
+    ranks = np.unique((np.linspace(0, 0.85, count) ** 2 * len(order)).astype(int))
+    return np.r_[z, tried[order[ranks[: len(order)]]]]

@@ -1,0 +1,198 @@
+"""A log-density of several variables, and the lines along which it is searched or integrated."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from derivations.model.evaluate import compiled
+from derivations.model.ranges import Finite, Range, Scalars
+from derivations.model.sample import Array, Values
+from derivations.numeric.outcomes import Point
+from derivations.numeric.switches import EPSILON, Switch, slope_and_offset, zeros
+
+Index = NDArray[np.intp]
+Terms = Callable[[Point], Iterable[Array]]
+Fold = Callable[["Surface", Sequence[str], Point, int], Array]
+
+NOISE_LIMIT = 1e-6  # a value with a larger relative error is lost in rounding
+LINES_AT_ONCE = 1_500
+
+
+@dataclass(frozen=True)
+class Ends:
+    """The ends of each of a batch of intervals."""
+
+    low: Array
+    high: Array
+    low_closed: NDArray[np.bool_]
+    high_closed: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A batch of log-densities of one number. `log(which, x)` takes a row of x for each line."""
+
+    log: Callable[[Index, Array], Array]
+    ends: Ends
+    breaks: Array  # a row for each line; NaN fills
+    hints: Array  # numbers near which a narrow peak may stand
+    discrete: bool = False
+    members: Array | None = None  # all the values, if they are a list
+    outer: bool = False  # whether each value is itself an integral or a maximum
+
+    def __len__(self) -> int:
+        return len(self.ends.low)
+
+    def between(self, which: Index, low: Array, high: Array) -> "Line":
+        """Some of the lines, from low to high inclusive, which lie within their ends."""
+        closed = np.ones(len(which), bool)
+        return replace(
+            self,
+            log=lambda part, x: self.log(which[part], x),
+            ends=Ends(low, high, closed, closed),
+            breaks=self.breaks[which],
+        )
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The sum of `terms` where every bound holds, and -∞ elsewhere."""
+
+    terms: Terms
+    switches: tuple[Switch, ...]
+    ranges: Mapping[str, Range]
+    known: Values
+    hints: Array = field(default_factory=lambda: np.empty(0))
+    rows: float = 1.0  # the size of a value that is not small
+    cost: int = 0  # how many numbers one point takes to evaluate, beyond a few
+    accuracy: float = EPSILON  # of each term, relatively
+
+    def log(self, point: Point) -> Array:
+        return self.log_and_noise(point)[0]
+
+    def log_and_noise(self, point: Point) -> tuple[Array, Array]:
+        """The value and a bound on its rounding error.
+
+        Far out, huge terms may cancel. So that rounding never makes a peak there, the value errs
+        on the low side, and it is NaN once little but rounding is left.
+        """
+        value: Any = 0.0
+        size: Any = 0.0
+        for term in self.terms(point):
+            value, size = value + term, size + np.abs(term)
+        noise = np.where(size < np.inf, self.accuracy * size, 0.0)
+        value = np.where(noise > NOISE_LIMIT * (np.abs(value) + self.rows), np.nan, value - noise)
+        for switch in self.switches:
+            if switch.kind != "kink":
+                value = np.where(switch.holds(point), value, -np.inf)
+        return value, noise
+
+    def plus(self, other: "Surface") -> "Surface":
+        """The log of the product of the two densities."""
+        rowless = {switch for switch in self.switches if not switch.has_rows}
+        return replace(
+            self,
+            terms=lambda point: (*self.terms(point), *other.terms(point)),
+            switches=self.switches + tuple(s for s in other.switches if s not in rowless),
+            hints=np.union1d(self.hints, other.hints),
+            cost=self.cost + other.cost,
+            accuracy=max(self.accuracy, other.accuracy),
+        )
+
+    def ends(self, name: str, free: Sequence[str], given: Point, shape: tuple[int, ...]) -> Ends:
+        """How far a variable may go, by the bounds that involve none of the `free` ones."""
+        ends = {1: np.full(shape, -np.inf), -1: np.full(shape, -np.inf)}  # low and -high
+        closed = {1: np.zeros(shape, bool), -1: np.zeros(shape, bool)}
+        for switch in self.deciding(name, free):
+            if switch.kind != "kink" and (linear := slope_and_offset(switch.gap, name)):
+                slope, offset = (switch.at(part, given) for part in linear)
+                for side in (1, -1):
+                    if (facing := side * slope > 0).any():
+                        end = np.where(facing, -side * offset / slope, -np.inf).max(axis=-1)
+                        kept = np.where(end < ends[side], closed[side], switch.kind == "closed")
+                        closed[side] = np.where(end == ends[side], closed[side] & kept, kept)
+                        ends[side] = np.maximum(ends[side], end)
+        if self.ranges[name].discrete:
+            for side, end in ends.items():
+                whole = np.ceil(end - 4 * EPSILON * np.abs(end))
+                ends[side] = np.where(closed[side], whole, np.floor(end) + 1)
+                closed[side] = np.isfinite(end)
+        return Ends(ends[1] + 0.0, 0.0 - ends[-1], closed[1], closed[-1])
+
+    def breaks(self, name: str, free: Sequence[str], given: Point, size: int) -> Array:
+        found = [np.empty((size, 0))]
+        for switch in self.deciding(name, free):
+            if switch.kind == "kink" or not slope_and_offset(switch.gap, name):
+                for zero in zeros(switch.gap, name):
+                    places = switch.at(zero, given)
+                    found.append(np.broadcast_to(places, (size, places.shape[-1])))
+        return np.concatenate(found, axis=1)
+
+    def deciding(self, name: str, free: Sequence[str]) -> list[Switch]:
+        return [
+            switch
+            for switch in self.switches
+            if name in switch.names and name not in switch.values and switch.names.isdisjoint(free)
+        ]
+
+    def members(self, name: str) -> Array | None:
+        if not isinstance(range_ := self.ranges[name], Finite):
+            return None
+        return np.unique([compiled(value)(self.known) for value in range_.values])
+
+    def line(self, names: Sequence[str], given: Point, size: int, fold: Fold | None = None) -> Line:
+        """Along the first name, for each of `size` given points; `fold` removes the other names."""
+        name, *free = names
+
+        def log(which: Index, x: Array) -> Array:
+            if fold is None or not free:
+                point = {key: value[which][:, None] for key, value in given.items()}
+                return np.where(np.isnan(x), np.nan, self.log(point | {name: x}))
+            rows, columns = np.nonzero(~np.isnan(x))
+            point = {key: value[which[rows]] for key, value in given.items()}
+            values = np.full(x.shape, np.nan)
+            if len(rows):
+                values[rows, columns] = fold(
+                    self, free, point | {name: x[rows, columns]}, len(rows)
+                )
+            return values
+
+        return Line(
+            log,
+            self.ends(name, free, given, (size,)),
+            self.breaks(name, free, given, size),
+            self.hints,
+            self.ranges[name].discrete,
+            self.members(name),
+            outer=bool(free),
+        )
+
+
+def repeated(point: Point, size: int) -> dict[str, Array]:
+    """One point as a batch of copies."""
+    return {name: np.broadcast_to(value, (size, *np.shape(value))) for name, value in point.items()}
+
+
+def taken(points: Point, which: Any) -> dict[str, Array]:
+    return {name: values[which] for name, values in points.items()}
+
+
+def in_parts(compute: Callable[[Point, int], Array], given: Point, size: int) -> Array:
+    """For a batch of any size, in bounded memory."""
+    starts = range(0, size, LINES_AT_ONCE)
+    parts = (slice(start, min(start + LINES_AT_ONCE, size)) for start in starts)
+    return np.concatenate([compute(taken(given, part), part.stop - part.start) for part in parts])
+
+
+def flattened(
+    points: Point, ranges: Mapping[str, Range]
+) -> tuple[dict[str, Array], tuple[int, ...]]:
+    """A batch of any shape as one with a single axis; and that shape."""
+    own = {k: () if isinstance(ranges[k], Scalars) else np.shape(v)[-2:] for k, v in points.items()}
+    batches = (np.shape(v)[: np.ndim(v) - len(own[k])] for k, v in points.items())
+    shape = np.broadcast_shapes(*batches)
+    flat = {k: np.broadcast_to(v, shape + own[k]).reshape(-1, *own[k]) for k, v in points.items()}
+    return {name: values.astype(float) for name, values in flat.items()}, shape
