@@ -2,9 +2,19 @@
 
 import os
 import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import timeit
+from typing import Any
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -26,3 +36,47 @@ class Row:
     @property
     def holds(self) -> bool:
         return self.ratio >= self.goal if self.more_is_better else self.ratio <= self.goal
+
+
+def python(*arguments: object) -> list[str]:
+    return [sys.executable, *map(str, arguments)]
+
+
+def derivations(*arguments: object) -> list[str]:
+    return python("-m", "derivations", *arguments)
+
+
+def run(command: list[str], **options: Any) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr or done.stdout}")
+
+
+def best_times(*jobs: Callable[[], object], rounds: int = 5, number: int = 1) -> list[float]:
+    """The least wall time of each job. They take turns, so a busy spell slows them alike."""
+    times = [[timeit(job, number=number) / number for job in jobs] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
+def command_times(*commands: list[str], rounds: int = 5, **options: Any) -> list[float]:
+    return best_times(*(partial(run, command, **options) for command in commands), rounds=rounds)
+
+
+def time_and_memory(command: list[str], **options: Any) -> tuple[float, float]:
+    """Seconds, and the most megabytes that the command and its children held at once."""
+    peak, start = 0, time.perf_counter()
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run, command, **options)
+        while not wait([running], timeout=0.05).done:
+            with suppress(psutil.NoSuchProcess):
+                family = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+    running.result()
+    return time.perf_counter() - start, peak / 1e6
+
+
+@contextmanager
+def scratch() -> Iterator[tuple[Path, dict[str, str]]]:
+    """An empty folder, and an environment with an empty cache."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder), os.environ | {"DERIVATIONS_CACHE": str(Path(folder, "cache"))}

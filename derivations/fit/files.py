@@ -50,7 +50,8 @@ class _Text:
         return io.TextIOWrapper(io.BytesIO(self.content), self.encoding, errors="replace")
 
     def rows(self, delimiter: str) -> Iterator[Row]:
-        reader = csv.reader(self.lines(), delimiter=delimiter, skipinitialspace=True)
+        lines = (line.lstrip(" `") for line in self.lines())  # a pasted table may have its fence
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             for cells in reader:
                 yield reader.line_num, cells
@@ -69,7 +70,8 @@ class _Text:
             )
         except ValueError:
             return None
-        if len(table) != len(rows) or TOTAL.search(tail.decode(self.encoding, "replace")):
+        has_gaps = len(table) != len(rows) or (start.header and start.header[0] < first - 1)
+        if has_gaps or TOTAL.search(tail.decode(self.encoding, "replace")):
             return None
         return Cells({at: np.ascontiguousarray(table[str(at)]) for at in positions}, rows)
 
@@ -150,7 +152,16 @@ def _cells(rows: Iterable[Row], start: Start, positions: Sequence[int]) -> Cells
             parts[at].append(np.array([cells[at] for _, cells in chunk], TEXT))
     if len(lines) > 1 and any(TOTAL.fullmatch(cell.strip(" :")) for cell in last):
         raise InputError(f"row {lines[-1]} sums up the rows above it; delete it")
-    return Cells({at: np.concatenate(parts.pop(at)) for at in positions}, lines)
+    columns = {at: np.concatenate(parts.pop(at)) for at in positions}
+    return Cells(columns, lines, _gaps(start, lines))
+
+
+def _gaps(start: Start, lines: Sequence[int]) -> list[int]:
+    """The empty rows of a lone column, where they may be missing values."""
+    if start.width > 1 or not lines:
+        return []
+    first = start.header[0] + 1 if start.header else lines[0]
+    return np.setdiff1d(np.arange(first, lines[-1]), lines, assume_unique=True).tolist()
 
 
 def _body(rows: Iterable[Row], start: Start) -> Iterator[Row]:

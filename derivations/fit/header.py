@@ -1,5 +1,6 @@
 """Where a table starts. The header is the row that names the model's columns."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import mode
@@ -11,6 +12,7 @@ from derivations.fit.table import letters, plain_name
 Row = tuple[int, list[str]]  # its number in the file, and its cells
 
 MISSING = frozenset({"na", "n/a", "nan", "null", "none", "missing", "inf", "infinity"})
+TITLE = re.compile(r"^#|^csv$|[:=]|(\S+\s+){3}\S")  # a line that is surely no column's name
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,9 @@ class Start:
 
     @property
     def is_grid(self) -> bool:
-        """Whether the header and most rows agree on a width of several cells."""
-        return 1 < self.width == mode([width(cells) for _, cells in self.body] or [self.width])
+        """Whether the first row is split, and most rows have its width."""
+        is_split = len((self.header or self.body[0])[1]) > 1
+        return is_split and self.width == mode([width(row) for _, row in self.body] or [self.width])
 
     def names(self) -> tuple[str, ...]:
         if self.header is None:
@@ -62,10 +65,10 @@ class Start:
     def _refuse_doubtful_header(self, header: Row) -> None:
         """A word above a lone column may be a mistyped value, which must not be dropped."""
         line, word = header[0], header[1][0].strip()
-        below_a_word = any(at == line - 1 and " " not in row[0] for at, row in self.titles)
-        if below_a_word or word.casefold() in MISSING or word[:1] in "0123456789+-.?":
+        above = [row[0] for at, row in self.titles if at == line - 1 and not TITLE.search(row[0])]
+        if above or word.casefold() in MISSING or word[:1] in "0123456789+-.?#":
             raise InputError(
-                f"row {line}: {word[:40]!r} is not a number; "
+                f"row {line}, column {above[0] if above else 'A'}: {word[:40]!r} is not a number; "
                 f'if it is the column\'s name, say so with --column "NAME={word[:40]}"'
             )
 

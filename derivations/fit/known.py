@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from derivations.errors import InputError, located, suggestion
-from derivations.fit.membership import outside
 from derivations.model.evaluate import evaluate
 from derivations.model.formula import Scope
+from derivations.model.membership import outside
 from derivations.model.model import Model, Variable
 from derivations.model.ranges import PositiveDefinite, Scalars, Vectors
 from derivations.model.sample import Array, Values

@@ -14,9 +14,9 @@ from derivations.fit.cells import BINARY_LABELS, Column, Labels, numbers
 from derivations.fit.columns import ONES, asked_for, assign, position
 from derivations.fit.header import Words
 from derivations.fit.known import known_values
-from derivations.fit.membership import outside
-from derivations.fit.table import FREQUENCY, Layout, Table, table_of
+from derivations.fit.table import FREQUENCY, Cells, Layout, Table, table_of
 from derivations.model.evaluate import evaluate
+from derivations.model.membership import outside
 from derivations.model.model import Model, Variable
 from derivations.model.ranges import COUNTS, Interval, Range, Scalars, Vectors
 from derivations.model.sample import Array, Sample, Values
@@ -34,13 +34,16 @@ class Reading:
     count: str | None
     unused: Sequence[str]
     remarks: Sequence[str]
+    gaps: Sequence[int]
 
     @property
     def warnings(self) -> list[str]:
-        """Frequencies that were overlooked would give a wrong answer that looks right."""
+        """What may have been overlooked, and would give a wrong answer that looks right."""
         names = [name for name in self.unused if COUNT_NAME.fullmatch(name) and not self.count]
         advice = "Column {0} is not used; if it holds frequencies, add --count {0}"
-        return [advice.format(name) for name in names]
+        gaps = ", ".join(map(str, self.gaps[:10])) + (", ..." if self.gaps[10:] else "")
+        skipped = f"Empty, and so skipped: row{'s' * (len(self.gaps) > 1)} {gaps}"
+        return [advice.format(name) for name in names] + [skipped] * bool(gaps)
 
 
 def read(
@@ -55,7 +58,9 @@ def read(
         places = assign(model, table, layout, taken)
         owners: dict[int, Variable | None] = dict.fromkeys(taken)
         owners |= {at: model[name] for name, ats in places.items() for at in ats if at != ONES}
-        values, rows, remarks = _numbers(model, table, layout, owners)
+        cells = table.read(list(owners))
+        values, remarks = _numbers(model, table, cells, layout, owners)
+        rows = cells.rows
         columns = {name: _joined(model[name], ats, values, rows) for name, ats in places.items()}
         names = {
             k: ["1" if at == ONES else table.header[at] for at in v] for k, v in places.items()
@@ -71,7 +76,8 @@ def read(
             _refuse_wrong_size(variable, column, given)
             _refuse_outside(_widest(model, variable), column, scope, rows, names[variable.name])
     unused = [name for at, name in enumerate(table.header) if name and at not in owners]
-    return Reading(Sample(columns, given, counts), table.source, names, count, unused, remarks)
+    sample = Sample(columns, given, counts)
+    return Reading(sample, table.source, names, count, unused, remarks, cells.gaps)
 
 
 def _table(model: Model, data: Any, layout: Layout) -> Table:
@@ -101,10 +107,9 @@ def _ends(range_: Scalars) -> tuple[sp.Expr, sp.Expr]:
 
 
 def _numbers(
-    model: Model, table: Table, layout: Layout, owners: Mapping[int, Variable | None]
-) -> tuple[dict[int, Array], Sequence[int], list[str]]:
+    model: Model, table: Table, cells: Cells, layout: Layout, owners: Mapping[int, Variable | None]
+) -> tuple[dict[int, Array], list[str]]:
     """The columns at some positions, each read for its variable or else as frequencies."""
-    cells = table.read(list(owners))
     if not (rows := cells.rows):
         raise InputError("the table has no rows of data")
     columns = [
@@ -118,9 +123,7 @@ def _numbers(
         for at, variable in owners.items()
     ]
     values, remarks = numbers(columns, layout.decimal, table.point_is_decimal)
-    if empty := rows[-1] - rows[0] + 1 - len(rows):
-        remarks.append(f"{empty} empty row{'s' * (empty > 1)} skipped")
-    return dict(zip(owners, values, strict=True)), rows, remarks
+    return dict(zip(owners, values, strict=True)), remarks
 
 
 def _joined(

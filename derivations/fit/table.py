@@ -31,6 +31,7 @@ class Cells:
 
     columns: Mapping[int, NDArray[Any]]
     rows: Sequence[int]
+    gaps: Sequence[int] = ()  # empty rows that may stand for missing values
 
 
 @dataclass(frozen=True)

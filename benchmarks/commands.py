@@ -1,0 +1,61 @@
+"""Whole commands, from the start of Python to their exit."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Row, best_times, command_times, derivations, python, run, scratch
+
+PEER = '`python -c "import sympy"`'
+SCRIPT = """
+import sys, pandas
+from scipy import stats
+print(stats.{family}.fit(pandas.read_csv(sys.argv[1])["x"]{fixed}))
+"""
+# Not in the catalogue
+NEW_MODEL = """
+likelihood = "3 * theta * x^2 * exp(-theta * x^3)"
+prior.theta = "Gamma(shape=a, rate=b)"
+observed.x = "(0, inf)"
+unknown.theta = "(0, inf)"
+known.a = "(0, inf)"
+known.b = "(0, inf)"
+"""
+CLAIM = "posterior_mean.theta = (a + n) / (b + sum(x^3))"
+
+
+def write_table(path: Path, rows: int) -> Path:
+    """Waiting times to six decimals."""
+    waits = np.random.default_rng(1).exponential(3, rows) + 1e-3
+    with path.open("w") as file:
+        file.write("x\n")
+        for part in np.array_split(waits.round(6), 100):
+            file.write("\n".join(map(str, part.tolist())) + "\n")
+    return path
+
+
+def fit_command(table: Path) -> list[str]:
+    return derivations("fit", "exponential-gamma", table, "--set", "a=2", "--set", "b=1")
+
+
+def rows() -> Iterator[Row]:
+    with scratch() as (folder, env):
+        table = write_table(folder / "waits.csv", 10**6)
+        script = python("-c", SCRIPT.format(family="expon", fixed=", floc=0"), table)
+        ours, theirs = command_times(fit_command(table), script, env=env)
+        yield Row("`fit` of a million-row CSV", ours, "pandas and SciPy", theirs, 1)
+
+        quick = {"`show`, cached": ("show", "bernoulli-beta"), "`list`": ("list",)}
+        commands = [derivations(*words) for words in [*quick.values(), ("--help",)]]
+        peer, *times = command_times(python("-c", "import sympy"), *commands, env=env)
+        for work, ours, goal in zip([*quick, "`--help`"], times, (2, 2, 0.5), strict=True):
+            yield Row(work, ours, PEER, peer, goal)
+
+        def check_a_new_model() -> None:
+            with scratch() as (empty, cold):
+                (model := empty / "new.toml").write_text(NEW_MODEL)
+                run(derivations("check", model, CLAIM), env=cold)
+
+        (ours,) = best_times(check_a_new_model, rounds=3)
+        yield Row("`check` of one claim on a new model", ours, PEER, peer, 6)
