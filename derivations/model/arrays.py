@@ -110,6 +110,11 @@ def is_array(value: object) -> bool:
     return isinstance(value, MatrixExpr)
 
 
+def shape_of(value: object) -> tuple[sp.Expr, ...]:
+    """Empty for a number."""
+    return tuple(value.shape) if isinstance(value, MatrixExpr) else ()
+
+
 def is_vector(value: sp.Basic) -> bool:
     return is_array(value) and value.shape[1] == 1
 
@@ -158,7 +163,7 @@ def plus(*terms: sp.Expr) -> sp.Expr:
     """A sum of numbers, or of arrays with like terms collected and the rest left in order."""
     if not any(map(is_array, terms)):
         return sp.Add(*terms)
-    if len({term.shape if is_array(term) else None for term in terms}) > 1:
+    if len(set(map(shape_of, terms))) > 1:
         raise InputError("only vectors or matrices of one size can be added; see ones and identity")
     weights: dict[MatrixExpr, sp.Expr] = {}
     for term in (part for term in terms for part in summands(term)):
@@ -222,9 +227,8 @@ def over(top: sp.Expr, bottom: sp.Expr) -> sp.Expr:
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     """base^exponent, in which (1/|A|)^p is |A|^(−p)."""
     if not is_array(base):
-        flipped = [f for f in sp.Mul.make_args(base) if isinstance(1 / f, sp.Determinant)]
-        rest = base / sp.Mul(*flipped) if flipped else base
-        return rest**exponent * sp.Mul(*((1 / f) ** -exponent for f in flipped))
+        below = [size for size in base.atoms(sp.Determinant) if 1 / size in sp.Mul.make_args(base)]
+        return sp.Mul(base, *below) ** exponent * sp.Mul(*(size**-exponent for size in below))
     if not exponent.is_Integer:
         raise InputError("a matrix has only whole powers")
     return inverse(base) if exponent == -1 else sp.MatPow(_square("a power", base), exponent)
@@ -265,9 +269,6 @@ def inverse(matrix: sp.Basic) -> sp.Expr:
     return over(core if core.is_Identity else sp.Inverse(core), number)
 
 
-product = times
-
-
 def determinant(matrix: sp.Basic) -> sp.Expr:
     """|cA| = c^d |A| and |A⁻¹| = 1/|A|."""
     number, core = scaled(_square("det", matrix))
@@ -292,7 +293,8 @@ def literal(items: list[sp.Basic]) -> MatrixExpr:
     """[1, 2] is a vector, and [[1, 0], [0, 1]] a matrix given row by row."""
     if items and not any(map(is_array, items)):
         return sp.ImmutableMatrix(items)
-    if len({item.shape if isinstance(item, sp.ImmutableMatrix) else None for item in items}) != 1:
+    written_out = all(isinstance(item, sp.ImmutableMatrix) and is_vector(item) for item in items)
+    if not written_out or len(set(map(shape_of, items))) != 1:
         raise InputError("write a vector as [1, 2], and a matrix as [[1, 0], [0, 1]]")
     return sp.ImmutableMatrix([list(item) for item in items])
 

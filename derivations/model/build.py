@@ -9,11 +9,11 @@ import sympy as sp
 
 from derivations.errors import InputError, located, suggestion
 from derivations.model import syntax
-from derivations.model.arrays import is_array
+from derivations.model.arrays import INDEX, entry, is_array, shape_of
 from derivations.model.families import Distribution, distribution
 from derivations.model.formula import RESERVED, Scope
 from derivations.model.model import Density, Model, Variable
-from derivations.model.ranges import Interval, Range, Scalars, Vectors, parse_range
+from derivations.model.ranges import Interval, Range, Scalars, Vectors, parse_range, symbol_in
 from derivations.model.schema import ModelFile, read_keys, read_text
 
 MAX_VARIABLES = 60
@@ -64,6 +64,8 @@ def build_model(file: ModelFile, name: str, source: str, folder: Path) -> Model:
         example=file.example,
         folder=folder,
     )
+    if model.has_arrays and INDEX.name in names:
+        raise InputError(f"{INDEX} counts the entries of vectors; choose another name")
     _check_display(file, model)
     return replace(model, statistics=_statistics(file.statistics, model))
 
@@ -155,11 +157,12 @@ def _member(member: Distribution, subject: Variable) -> Density:
     if support.discrete and not declared.discrete:
         raise InputError(f"{member.family.name} is for whole numbers, but {subject.name} is not")
     if isinstance(declared, Vectors) and isinstance(support, Scalars):
-        index = sp.Symbol("j", integer=True, positive=True)
-        each = member.density(Scope({"v": subject.symbol, "j": index}).formula("v[j]"))
-        return Density(sp.Product(each, (index, 1, declared.size)), declared, member)
+        each = member.density(entry(subject.symbol, INDEX))
+        return Density(sp.Product(each, (INDEX, 1, declared.size)), declared, member)
     if isinstance(declared, Scalars) != isinstance(support, Scalars):
         raise InputError(f"{member.family.name} is for vectors or matrices, but not {subject.name}")
+    if shape_of(symbol_in("x", support)) != shape_of(subject.symbol):
+        raise InputError(f"this {member.family.name} is not of the same size as {subject.name}")
     return Density(member.density(subject.symbol), _narrowed(declared, support), member)
 
 

@@ -54,7 +54,6 @@ def _log_multigamma(shape: Any, size: Any) -> Array:
 
 ELEMENTWISE.update(
     {
-        sp.MatAdd: lambda *terms: reduce(operator.add, terms),
         sp.Transpose: transposed,
         sp.Trace: lambda matrix: np.trace(matrix, axis1=-2, axis2=-1),
         sp.Determinant: np.linalg.det,
@@ -99,6 +98,35 @@ def _matrix_power(node: sp.MatPow) -> Compiled:
         raise NotImplementedError("cannot evaluate a matrix to a power that is not a whole number")
     base = node.base if node.exp >= 0 else sp.Inverse(node.base)
     return applied(lambda matrix: np.linalg.matrix_power(matrix, abs(int(node.exp))), base)
+
+
+@compile_node.register
+def _matrix_sum(node: sp.MatAdd) -> Compiled:
+    """Residuals y - Xb that are only rounding error are zero, so that a perfect fit is seen."""
+    total = applied(lambda *terms: reduce(operator.add, terms), *node.args)
+    if node.shape != (arrays.N, 1) or node.has(arrays.Diagonal):
+        return total
+    terms = [
+        [compiled(number), compiled(first), *([_chain(rest)] if rest else [])]
+        for number, (first, *rest) in map(factors, node.args)
+    ]
+
+    def residuals(values: Values) -> Array:
+        value = total(values)
+        bound = sum(_bound(*(part(values) for part in term)) for term in terms)
+        return np.where(_length(value) <= linear_algebra.NEGLIGIBLE * bound, 0.0, value)
+
+    return residuals
+
+
+def _bound(number: Any, columns: Array, weights: Array | None = None) -> Array:
+    """The length that number·columns·weights would have if nothing in it cancelled."""
+    lengths = np.abs(_lifted(number)) * _length(columns)
+    return lengths if weights is None else lengths @ np.abs(weights)
+
+
+def _length(columns: Array) -> Array:
+    return np.sqrt(np.einsum("...ij,...ij->...j", columns, columns))[..., None, :]
 
 
 @compile_node.register

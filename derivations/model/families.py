@@ -14,10 +14,13 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from derivations.errors import InputError, suggestion
+from derivations.model.arrays import is_array, shape_of
 from derivations.model.evaluate import evaluate
 from derivations.model.formula import Scope
 from derivations.model.ranges import Range, Scalars, parse_range, symbol_in
 from derivations.model.sample import Values
+
+_AS_ARRAY = "; write a vector like c*ones(d) or zeros(d), and a matrix like c*identity(d)"
 
 
 class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -89,7 +92,7 @@ class Distribution(sp.Basic):
         return getattr(stats, self.family.scipy)(**self.scipy_arguments(values))
 
     def _scope(self, **more: sp.Basic) -> Scope:
-        size = {"d": self.parameters[self.family.size].shape[0]} if self.family.size else {}
+        size = {"d": sp.S(self.parameters[key].shape[0])} if (key := self.family.size) else {}
         return Scope(size | self.parameters | more)
 
 
@@ -131,10 +134,24 @@ def distribution(
     if missing := [parameter for parameter in names if parameter not in given]:
         raise InputError(f"{name} needs {_spellings(family, missing[0])}")
     member = family(*(given[parameter] for parameter in names))
+    _check_shapes(member)
     if member.conditions() == sp.false:
         ranges = ", ".join(f"{key} in {text}" for key, text in family.parameters.items())
         raise InputError(f"{name} needs {ranges}")
     return member
+
+
+def _check_shapes(member: Distribution) -> None:
+    family, values = member.family, member.parameters
+    if family.size and not is_array(values[family.size]):
+        raise InputError(f"the {family.size} of {family.name} is not a single number{_AS_ARRAY}")
+    for name, text in family.parameters.items():
+        shape = symbol_in(name, parse_range(text, member._scope())) if family.size else None
+        if not is_array(shape) and is_array(values[name]):
+            raise InputError(f"the {name} of {family.name} is a number, not a vector or matrix")
+        if is_array(shape) and shape_of(values[name]) != shape_of(shape):
+            size = " by ".join(map(str, shape_of(shape)))
+            raise InputError(f"the {name} of {family.name} must be {size}{_AS_ARRAY}")
 
 
 def _spellings(family: Family, parameter: str) -> str:

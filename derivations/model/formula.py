@@ -1,7 +1,6 @@
 """The formula language: a whitelist from syntax trees to SymPy."""
 
 import ast
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,10 +15,10 @@ CONSTANTS = {"pi": sp.pi, "inf": sp.oo}
 RESERVED = frozenset({"n", *CONSTANTS, *syntax.CONDITION_WORDS})
 
 _ARITHMETIC: dict[type, Callable[[sp.Expr, sp.Expr], sp.Expr]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
+    ast.Add: arrays.plus,
+    ast.Sub: arrays.minus,
+    ast.Mult: arrays.times,
+    ast.Div: arrays.over,
     ast.Pow: functions.power,
 }
 _COMPARISONS = {
@@ -85,7 +84,7 @@ class Scope:
             case ast.UnaryOp(ast.Not(), operand):
                 return sp.Not(self._condition(operand))
             case ast.UnaryOp(op, operand):
-                return -self._value(operand) if isinstance(op, ast.USub) else self._value(operand)
+                return arrays.times(-1 if isinstance(op, ast.USub) else 1, self._value(operand))
             case ast.BoolOp(op, parts):
                 return (sp.And if isinstance(op, ast.And) else sp.Or)(*map(self._condition, parts))
             case ast.Compare(first, ops, rest):
@@ -94,6 +93,8 @@ class Scope:
                 return sp.And(*(_COMPARISONS[type(op)](a, b) for op, a, b in links))
             case ast.IfExp():
                 return sp.Piecewise(*self._branches(node))
+            case ast.List(items):
+                return arrays.literal([self._value(item) for item in items])
             case ast.Subscript(vector, index):
                 return arrays.entry(self._value(vector), self._value(index))
             case ast.Call(ast.Name(name), arguments, keywords) if all(k.arg for k in keywords):

@@ -37,7 +37,7 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         raise InputError(f"a power is too large: it would take over {MAX_POWER_BITS:,} bits")
     if arrays.is_array(exponent):
         raise InputError("a vector or matrix cannot be an exponent")
-    return exp(exponent) if base == sp.E else base**exponent
+    return exp(exponent) if base == sp.E else arrays.power(base, exponent)
 
 
 def exp(exponent: sp.Expr) -> sp.Expr:
