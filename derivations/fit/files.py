@@ -110,7 +110,8 @@ def _best_split(text: _Text, words: Words) -> tuple[str, Start]:
 def _workbook(source: str, content: bytes, words: Words, layout: Layout) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {n: book.get_sheet_by_name(n).to_python(False) for n in book.sheet_names}
+        found = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in found}
     except CalamineError as error:
         raise InputError(f"cannot read this workbook ({error}); save it as xlsx or CSV") from None
 

@@ -54,7 +54,7 @@ def moment(sources: Sources, kind: str, unknown: Variable) -> Answer:
         return Answer(np.diag(value) if is_covariance else value, CLOSED_FORM)
     name = "mean" if kind == "posterior_mean" else "var"
     if laws := entries(sources, unknown):
-        answer = Answer(_shaped(getattr(laws, name)(), unknown), CLOSED_FORM)
+        answer = Answer(_shaped(getattr(laws.frozen(), name)(), unknown), CLOSED_FORM)
     elif law := member(sources, unknown):
         answer = Answer(getattr(law, name)(), CLOSED_FORM)
     else:
@@ -71,7 +71,7 @@ def credible_interval(sources: Sources, unknown: Variable, level: float) -> Answ
     """The central interval; for a vector, that of each entry."""
     tails = (1 - level) / 2, (1 + level) / 2
     if laws := entries(sources, unknown):
-        ends = tuple(_shaped(laws.ppf(tail), unknown) for tail in tails)
+        ends = tuple(_shaped(laws.quantile(tail), unknown) for tail in tails)
         if np.isfinite(ends).all():
             return Answer(ends, CLOSED_FORM)
     if isinstance(unknown.range, PositiveDefinite):
@@ -100,7 +100,8 @@ def probability(sources: Sources, unknown: Variable, entry: int, low: float, hig
     """P(low ≤ u ≤ high), from the smaller tail, where 1 − cdf would round to 0."""
     if low > high:
         return Answer(0.0, CLOSED_FORM)
-    if laws := entries(sources, unknown):
+    if marginal := entries(sources, unknown):
+        laws = marginal.frozen()
         below = np.nextafter(low, -np.inf) if unknown.range.discrete else low
         from_left, from_right = laws.cdf(high) - laws.cdf(below), laws.sf(below) - laws.sf(high)
         mass = np.where(laws.cdf(below) < 0.5, from_left, from_right)
