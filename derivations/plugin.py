@@ -3,7 +3,7 @@
 import logging
 from html import escape
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from mkdocs.config import Config
 from mkdocs.config import config_options as options
@@ -50,7 +50,7 @@ class DerivationsPlugin(BasePlugin[Options]):
     def on_config(self, config: MkDocsConfig) -> None:
         root = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         own = self.config
-        self.site = Site(root, root / own.models, own.pages, tuple(own.groups))
+        self.site = Site(root, root / own.models, cast(Pages, own.pages), tuple(own.groups))
         config.markdown_extensions += [e for e in EXTENSIONS if e not in config.markdown_extensions]
         config.extra_css = list(dict.fromkeys([*STYLES, *config.extra_css]))
         if SCRIPT not in map(str, config.extra_javascript):

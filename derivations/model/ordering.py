@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from derivations.model.arrays import factors
+from derivations.model.arrays import MultiGamma, factors
 from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows
 
 
@@ -33,7 +33,7 @@ _MINUENDS = [Role.SIZE, Role.KNOWN, Role.UPDATED, Role.UNKNOWN]
 _MINUENDS += [Role.STATISTIC, Role.COVARIATE, Role.OBSERVED]
 _FACTOR_KINDS = {
     sp.binomial: 1,
-    **dict.fromkeys((sp.gamma, sp.factorial, BetaFunction), 3),
+    **dict.fromkeys((sp.gamma, sp.factorial, BetaFunction, MultiGamma), 3),
     sp.exp: 5,
     sp.log: 7,
     **dict.fromkeys((sp.Sum, sp.Product), 8),
@@ -107,8 +107,10 @@ class Order:
         size, powers = _gathered(abs(number), powers)
         top, bottom = size.as_numer_denom()
         above, below = [top] * (top != 1), [bottom] * (bottom != 1)
+        is_kernel = len(powers) == 1 or any(isinstance(base, sp.exp) for base, _ in powers)
         for base, exponent in powers:
-            downstairs = _is_minus(exponent)
+            all_minus = all(map(_is_minus, sp.Add.make_args(exponent)))
+            downstairs = _is_minus(exponent) or (all_minus and not is_kernel and _is_linear(base))
             (below if downstairs else above).append(
                 _power(base, -exponent if downstairs else exponent)
             )
@@ -240,6 +242,9 @@ def _gathered(number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power
         if lower_roots and base.is_Integer and exponent == sp.S.Half and number.q % base == 0:
             number, exponent = number * base, -exponent
         bases[exponent].append(base)
+    upper, lower = bases.get(sp.S.Half, []), bases.get(-sp.S.Half, [])
+    if upper and lower and any(base.is_number for base in upper + lower):
+        upper += [sp.Pow(base, -1, evaluate=False) for base in bases.pop(-sp.S.Half)]
     gathered = []
     for exponent, group in bases.items():
         constant = any(base.is_number for base in group) and not exponent.is_integer
@@ -262,7 +267,7 @@ def _ascending(chain: list) -> list:
 
 
 def _is_linear(total: sp.Expr) -> bool:
-    parts = [term.as_coeff_Mul()[1] for term in total.args]
+    parts = [term.as_coeff_Mul()[1] for term in sp.Add.make_args(total)]
     return all(part.is_Atom or isinstance(part, OverRows) for part in parts)
 
 

@@ -13,8 +13,8 @@ from derivations.render.words import Words, listed, words
 from derivations.render.writer import Writer
 from derivations.verify.verified import TOLERANCE, Verified
 
-_OF_ALL_UNKNOWNS = ("support", "likelihood", "log_likelihood", "joint", "log_posterior")
-_OF_ALL_UNKNOWNS += ("evidence", "log_evidence", "predictive_integrand", "predictive")
+_OF_ALL_UNKNOWNS = {"support", "likelihood", "log_likelihood", "joint", "log_posterior"}
+_OF_ALL_UNKNOWNS |= {"evidence", "log_evidence", "predictive_integrand", "predictive"}
 
 
 @dataclass(frozen=True)

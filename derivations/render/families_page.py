@@ -7,7 +7,7 @@ import sympy as sp
 from derivations.model.families import Family, families
 from derivations.model.formula import Scope
 from derivations.model.model import Model, Variable
-from derivations.model.ranges import parse_range
+from derivations.model.ranges import PositiveDefinite, parse_range
 from derivations.render.steps import Line
 from derivations.render.tex import BREAK
 from derivations.render.words import Math, capitalised, words
@@ -57,8 +57,14 @@ def _entry(family: Family) -> Entry:
         Variable(name, parse_range(text, scope), member.parameters[name])
         for name, text in family.parameters.items()
     )
+    matrices = {"x": "X", "scale": "Psi"}
+    symbols = _SYMBOLS | {
+        v.name: matrices[v.name]
+        for v in (x, *known)
+        if v.name in matrices and isinstance(v.range, PositiveDefinite)
+    }
     writer = Writer(
-        Model(family.name, "", member.density(x.symbol), (x,), (), known=known, symbols=_SYMBOLS)
+        Model(family.name, "", member.density(x.symbol), (x,), (), known=known, symbols=symbols)
     )
     parameters = [
         rf"\text{{{v.name}: }} " * (v.name in _SYMBOLS) + writer.membership(v.symbol, v.range)

@@ -85,7 +85,7 @@ class Printer:
         else:
             closed = value.is_Function and not text.startswith((r"\log", "e^", r"\exp"))
             closed &= type(value) not in (*_OPERATORS, sp.factorial)
-            closed |= text.endswith(("rvert", "rVert")) and not value.is_Mul and not value.is_Add
+            closed |= isinstance(value, sp.Determinant)
             plain = closed or (self.is_named(value) and not re.search(r"\^|^-|frac|/", text))
         return text if plain else bracketed(text)
 
@@ -156,41 +156,35 @@ class Printer:
             alone = len(above) == 1 and not (negative or among_terms)
             text = self.factors(above, alone) or "1"
         else:
-            inside, apart = self._split(above, below)
-            text = self.over(inside, below)
-            if apart:
-                front = bracketed(text) if self.small else text
-                text = rf"{front} {BREAK}{self.factors(apart)}"
+            apart = [factor for factor in above if self._stands_apart(factor, quotient)]
+            before = [factor for factor in apart if isinstance(factor, sp.binomial)]
+            after = [factor for factor in apart if factor not in before]
+            bar = self.over([factor for factor in above if factor not in apart], below)
+            parts = self.factors(before), bracketed(bar) if self.small and apart else bar
+            text = f" {BREAK}".join(filter(None, (*parts, self.factors(after))))
         return "-" * negative + text
 
-    def _split(self, above: list[sp.Expr], below: list[sp.Expr]) -> tuple[list, list]:
-        """The factors that stay on the fraction's bar, and those that stand after it."""
-        role = self.notation.order.role
-        constant = any(role(f) < Role.UNKNOWN for f in above) and all(
-            role(f) < Role.UNKNOWN for f in below
-        )
-
-        def stands_apart(factor: sp.Expr) -> bool:
-            base = factor.base if factor.is_Pow else factor
-            if base in self.numbers:
-                return False
-            kernel = isinstance(factor, sp.exp) or (factor.is_Pow and not factor.exp.is_number)
-            if kernel and constant and role(factor) >= Role.UNKNOWN:
-                return True
-            if isinstance(base, _APART) and not any(f.has(type(base)) for f in below):
-                return True
-            return factor != sp.sqrt(base) and tall(self(factor)) and len(above + below) > 2
-
-        apart = [factor for factor in above if stands_apart(factor)]
-        if not apart and len(above) == 1 and isinstance(above[0], sp.exp) and tall(self(above[0])):
-            apart = above
-        return [factor for factor in above if factor not in apart], apart
+    def _stands_apart(self, factor: sp.Expr, quotient: Quotient) -> bool:
+        """Whether a factor is written beside the fraction rather than on it: (n/2) log σ²."""
+        role, (_, above, below) = self.notation.order.role, quotient
+        base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if base in self.numbers or exponent == sp.S.Half:
+            return False
+        if isinstance(base, _APART):
+            return not any(part.has(type(base)) for part in below)
+        is_exp = isinstance(base, sp.exp)
+        constant = min(map(role, above)) < Role.UNKNOWN and max(map(role, below)) < Role.UNKNOWN
+        if constant and (is_exp or not exponent.is_number) and role(factor) >= Role.UNKNOWN:
+            return True
+        beside_more = len(above + below) > 2 or not exponent.is_number
+        return (is_exp or (base.is_Add and beside_more)) and tall(self(factor))
 
     def over(self, above: list[sp.Expr], below: list[sp.Expr]) -> str:
         if not self.small:
             return fraction(self.factors(above, True) or "1", self.factors(below, True))
-        bottom = self.factors(below)
-        return f"{self.factors(above) or '1'}/{bracketed(bottom) if below[1:] else bottom}"
+        top, bottom = self.factors(above) or "1", self.factors(below)
+        top = bracketed(top) if above and self.runs_on(above[-1]) else top
+        return f"{top}/{bracketed(bottom) if below[1:] else bottom}"
 
     def factors(self, factors: list[sp.Expr], alone: bool = False) -> str:
         """Side by side; a lone factor needs no brackets."""
@@ -199,17 +193,18 @@ class Printer:
         text = ""
         for place, factor in enumerate(factors, 1):
             piece = self.power(*factor.args) if factor.is_Pow else self.operand(factor)
-            if place < len(factors) and self._runs_on(factor, piece):
+            if place < len(factors) and self.runs_on(factor):
                 piece = bracketed(piece)
             text += (self._times(text, piece) if text else "") + piece
         return text
 
-    def _runs_on(self, factor: sp.Expr, text: str) -> bool:
+    def runs_on(self, factor: sp.Expr) -> bool:
         """Whether a factor after this one would be read as part of it."""
         if factor in self.numbers or self._is_bar(factor):
             return False
-        open_ended = type(factor) in _OPERATORS or isinstance(factor, nodes.OverRows)
-        return isinstance(factor, _BIG_OPERATORS) or (open_ended and not text.endswith(")"))
+        if type(factor) in _OPERATORS:
+            return not re.match(r"\\[a-z]+(\\left|\\bigg?l)?\(", self(factor))
+        return isinstance(factor, (nodes.OverRows, *_BIG_OPERATORS))
 
     def _times(self, before: str, after: str) -> str:
         long = BREAK * (visible(before) + visible(after) > 2 * SHORT)
@@ -238,6 +233,8 @@ class Printer:
     @node.register
     def _function(self, value: sp.Function) -> str:
         first, last, kind = value.args[0], value.args[-1], type(value)
+        if kind in (sp.Abs, sp.cos) and self.notation.order.is_backwards(first, squared=True):
+            first = -first
         if kind in _OPERATORS:
             text = self(first)
             bare = not (first.is_Add or first.is_Mul or isinstance(first, _ENCLOSED))
@@ -246,8 +243,6 @@ class Printer:
             if bare or (quotient and text.count(r"\frac") == 1 and text.endswith("}")):
                 return f"{_OPERATORS[kind]} {text}"
             return _OPERATORS[kind] + bracketed(text)
-        if kind is sp.Abs and self.notation.order.is_backwards(first, squared=True):
-            first = -first
         if kind in _FENCES:
             return bracketed(self(first), *_FENCES[kind])
         if kind is sp.factorial:

@@ -111,6 +111,8 @@ class ArrayPrinter(Printer):
             return weight[:-1] + self._chain(matrices)
         if quotient.below and not quotient.above and matrices[0].is_Add and not matrices[1:]:
             return "-" * quotient.negative + self.over([matrices[0]], quotient.below)
+        if quotient.above and self.runs_on(quotient.above[-1]):
+            weight = "-" * quotient.negative + bracketed(weight.removeprefix("-"))
         return f"{weight} {self._chain(matrices)}"
 
     def _chain(self, matrices: list[sp.Basic]) -> str:

@@ -66,7 +66,7 @@ class _Dollars(InlineProcessor):
         super().__init__(_DOLLARS, md)
         self.show_errors = show_errors
 
-    def handleMatch(self, found: re.Match[str], data: str) -> tuple[str, int, int]:  # type: ignore[override]
+    def handleMatch(self, found: re.Match[str], data: str) -> tuple[str, int, int]:
         try:
             html = _typeset(found, data)
         except InputError as error:

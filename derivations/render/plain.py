@@ -43,7 +43,7 @@ def _node(node: Element) -> str:
     text, parts = node.text or "", [_node(child).strip() for child in node]
     match node.tag:
         case "mi":
-            return text if text in "ℓ𝒩︀ℐ" else unicodedata.normalize("NFKC", text)
+            return text if text in "ℓ𝒩︀ℐℝℤ" else unicodedata.normalize("NFKC", text)
         case "mn" | "mtext":
             return text
         case "mo":
@@ -84,7 +84,7 @@ def _is_cases(table: Element) -> bool:
 def _script(text: str, small: dict[str, str], sign: str) -> str:
     if all(letter in small for letter in text) and (len(text) < 3 or not text.isalpha()):
         return "".join(small[letter] for letter in text)
-    simple = re.fullmatch(r"[\w,]+", text) if sign == "_" else _is_single(text)
+    simple = re.fullmatch(r"[\w,]+", text) if sign == "_" else re.fullmatch(r"[0-9.]+|\S", text)
     return f"{sign}{text} " if simple else f"{sign}({text}) "
 
 

@@ -25,8 +25,7 @@ from derivations.render.writer import Writer
 
 DIGITS = 6  # enough to follow each line with a calculator
 LISTED = 12  # rows or entries that are written out
-_KINDS = ("mle", "map", "posterior", "conditional", "posterior_mean", "posterior_var")
-_KINDS += ("predictive", "log_evidence")
+_WITH_PRIOR = ("map", "posterior", "conditional", "posterior_mean", "posterior_var")
 
 
 def number(value: Any, digits: int = DIGITS) -> str:
@@ -91,11 +90,9 @@ class Example:
 
     def _all_targets(self) -> list[Target]:
         model = self.fit.model
-        kinds = _KINDS if model.priors else _KINDS[:1]
-        whole = [Target(kind) for kind in kinds[-2:] if model.priors]
-        return [
-            Target(k, u.name) for k in kinds[: len(kinds) - len(whole)] for u in model.unknowns
-        ] + whole
+        kinds = ("mle", *_WITH_PRIOR) if model.priors else ("mle",)
+        each = [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
+        return each + [Target("predictive"), Target("log_evidence")] * bool(model.priors)
 
     def _given(self) -> Iterator[Line]:
         sample, latex = self.fit.sample, self.writer.latex

@@ -75,8 +75,8 @@ class Writer:
         if isinstance(values, PositiveDefinite):
             size = self.small(values.size)
             return rf"{name} \text{{ positive definite, }} {size} \times {size}"
-        ray = isinstance(values, Interval) and values.high == sp.oo and values.low != -sp.oo
-        if ray and not values.discrete:
+        real = isinstance(values, Interval) and not values.discrete
+        if real and values.high == sp.oo and values.low != -sp.oo:
             return name + (r" \ge " if values.low_closed else " > ") + self.small(values.low)
         return rf"{name} \in {self.range(values)}"
 

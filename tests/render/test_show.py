@@ -1,0 +1,102 @@
+import inspect
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from derivations import pipeline
+from derivations.derive.records import Derivation
+from derivations.fit.estimates import fit
+from derivations.fit.example import sample_of
+from derivations.model.evaluate import evaluate
+from derivations.model.families import Distribution
+from derivations.render import show
+from derivations.render.document import Document
+from derivations.render.worked import Example
+
+CATALOGUE = [path.stem for path in pipeline.catalogue()]
+
+
+def copied_function(code):
+    exec(code, scope := {})
+    return list(scope.values())[-1]
+
+
+def as_a_reader_has_them(sample):
+    """Plain rows without frequencies, and vectors as lists."""
+    repeats = 1 if sample.counts is None else sample.counts.astype(int)
+    columns = {name: np.repeat(rows, repeats, axis=0) for name, rows in sample.columns.items()}
+    values = {name: np.asarray(value) for name, value in {**columns, **sample.known}.items()}
+    plain = {k: v[..., 0] if v.ndim > 1 and v.shape[-1] == 1 else v for k, v in values.items()}
+    whole = {k: int(v) for k, v in plain.items() if v.ndim == 0 and v == int(v)}
+    return plain | whole | {"n": int(sample.n)}
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_the_copied_numpy_code_and_the_json_formulas_give_the_verified_values(name):
+    verified = pipeline.verified(name)
+    model, sample = verified.model, sample_of(verified.model)
+    fitted = fit(verified, sample)
+    optimum = (fitted.map or fitted.mle).values[:1] or [{}]
+    point = {k: np.reshape(v, (-1, 1)) if np.ndim(v) == 1 else v for k, v in optimum[0].items()}
+    point |= {f"{column}_new": rows[0] for column, rows in sample.columns.items()}
+    values = {**fitted.values, **point}
+    given = as_a_reader_has_them(
+        type(sample)(sample.columns, {**sample.known, **point}, sample.counts)
+    )
+    formulas = json.loads(json.dumps(show.as_json(verified), allow_nan=False))["formulas"]
+    for card in Document(verified).cards:
+        case = Example(fitted).case(card.target)
+        function = copied_function(card.code)
+        got = function(
+            *(given[key.removesuffix("_")] for key in inspect.signature(function).parameters)
+        )
+        if case is None or case.value is None:
+            continue
+        pasted = model.scope().formula(formulas.get(str(card.target), "0"))
+        if isinstance(case.value, Distribution):
+            true = case.value.frozen(values)
+            at = np.squeeze(true.rvs(random_state=0))
+            density = "logpmf" if case.value.support.discrete else "logpdf"
+            for other in (got, pasted.frozen(values)):
+                assert getattr(other, density)(at) == pytest.approx(getattr(true, density)(at))
+        else:
+            true = pytest.approx(np.ravel(evaluate(case.value, values)), rel=1e-7)
+            assert np.ravel(got) == true, card.code
+            assert str(card.target) not in formulas or np.ravel(evaluate(pasted, values)) == true
+
+
+def test_the_terminal_shows_the_blackboard_derivation():
+    text = show.as_text(pipeline.verified("bernoulli-beta"))
+    for line in ("k log θ + (n − k) log(1 − θ)", "(k − nθ)/(θ(1 − θ))", "θ̂_MLE = k/n", "proved"):
+        assert line in text
+
+
+def test_the_worked_example_puts_the_numbers_into_the_formula():
+    verified = pipeline.verified("coin-normal-prior")
+    page = show.worked_page(fit(verified, sample_of(verified.model)))
+    assert "<mfrac><mn>6</mn><mn>10</mn></mfrac>" in page and "found numerically" in page
+
+
+def test_only_a_verified_derivation_is_rendered():
+    with pytest.raises(TypeError, match="only a verified"):
+        show.as_text(Derivation(pipeline.verified("bernoulli-beta").model))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_sheet_compiles_even_with_an_awkward_title(tmp_path):
+    awkward = tmp_path / "awkward.toml"
+    awkward.write_text(
+        "title = '50% of θ & \\input{x} $_#^~ Пример 日本 é ≤ ²'\n"
+        'likelihood = "Poisson(частота)"\nobserved.x = "{0, 1, ...}"\nunknown."частота" = "(0, inf)"',
+        "utf-8",
+    )
+    sheets = [show.as_latex(pipeline.verified(model)) for model in [awkward, *CATALOGUE]]
+    bodies = [sheet.split(r"\begin{document}")[1].split(r"\end{document}")[0] for sheet in sheets]
+    together = sheets[0].replace(r"\end{document}", "".join(bodies[1:]) + r"\end{document}")
+    (tmp_path / "sheet.tex").write_text(together, "utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "sheet.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]

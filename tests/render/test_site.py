@@ -1,0 +1,216 @@
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from html import unescape
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+from derivations import pipeline, publish
+from derivations.errors import InputError
+from derivations.render import site as generation
+from derivations.render.records import Site
+
+COIN = '<% set coin = model("bernoulli-beta", symbols={"theta": "p"}) %>\n'
+COIN += "<% set six = coin.fit(x=[1, 0], counts=[6, 4], a=3, b=3) %>\n"
+
+
+@pytest.fixture(autouse=True)
+def in_one_process(monkeypatch):
+    """Starting workers would cost more than these small sites."""
+    monkeypatch.setattr(pipeline, "in_parallel", lambda job, items, label: list(map(job, items)))
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    publish.new(tmp_path / "course")
+    monkeypatch.chdir(tmp_path / "course")
+    return tmp_path / "course"
+
+
+def lesson(text, root=Path("nowhere")):
+    pages = generation.generate(Site(root, root / "models"), {"lesson.md": text}).lessons
+    if pages and pages[0].fault:
+        raise pages[0].fault
+    return pages[0].markdown if pages else text
+
+
+def edit(path, old, new):
+    assert old in path.read_text("utf-8")
+    path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+
+
+def tree(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("call", "printed"),
+    [
+        ("six.mle.theta", "0.6"),
+        ("six.map.theta", "0.5714"),
+        ("six.posterior_mean.theta | frac", r"\frac{9}{16}"),
+        ("six.credible_interval.theta", "[0.3229, 0.7873]"),
+        ("six.likelihood(theta=0.5) | fraction", "1/1024"),
+        ("six.probability('theta > 1/2') | places(6)", f"{stats.beta(9, 7).sf(0.5):.6f}"),
+        ("six.quantile('theta', 0.5) | places(6)", f"{stats.beta(9, 7).median():.6f}"),
+        ("six.posterior(theta=0.3) | places(6)", f"{stats.beta(9, 7).pdf(0.3):.6f}"),
+        ("six.prior(theta=0.5)", "1.875"),
+        ("six.log_evidence", "−7.314"),
+        ("six.predictive_between(1, 1) | percent(2)", "56.25%"),
+        ("coin.fit(x=[1, 0], counts=[5, 2], a=1, b=1).predictive(x=[1, 1]) | fraction", "7/15"),
+        ("six.value('sum(x) / n - theta', theta=0.5)", "0.1"),
+        ("sqrt(six.posterior_var.theta) / six.posterior_sd.theta", "1"),
+        ("six.distribution('posterior.theta')", r"\operatorname{Beta}(9,\, 7)"),
+        ("coin.equation('mle.theta', main=true)", r"\hat{p}_{\mathrm{MLE}} = \frac{k}{n}"),
+        ("coin.claim('mle.theta = 1 - mean(x)').verdict", "wrong"),
+    ],
+)
+def test_a_page_pulls_in_verified_numbers_and_formulas(call, printed):
+    assert lesson(f"{COIN}<< {call} >>") == printed
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("model('bernouli-beta')", "did you mean bernoulli-beta"),
+        ("six.mle.thetaa", "did you mean theta"),
+        ("six.mle", "name the unknown"),
+        ("coin.formula('mle')", "did you mean mle.theta"),
+        ("coin.steps('mel')", "no steps for mel"),
+        ("model('coin-normal-prior').formula('posterior_mean.theta')", "no verified formula"),
+        ("coin.fit(x=[0, 0], a=1, b=1).standard_error.theta", "there is no standard_error"),
+        ("coin.fit(file='../outside.csv', a=1, b=1)", "outside the site's folder"),
+        ("coin.claim('mle.theta = 1 - mean(x)', expect='right')", "is wrong, not right"),
+        ("coin._root", "unsafe"),
+        ("curve(six, 'prior.theta').fit.model", "unsafe"),
+        ("1 +", "unexpected"),
+    ],
+)
+def test_a_mistake_in_a_call_is_named_with_its_page_and_line(call, message):
+    with pytest.raises(InputError, match=f"lesson.md, line 3: .*{message}"):
+        lesson(f"{COIN}<< {call} >>")
+
+
+def test_code_that_looks_like_a_call_is_left_alone():
+    text = "If k << n, use `a << b >> c`.\n\n```sh\ncat <<EOF >> log\n```\n\n"
+    assert lesson(text + "<< 1 + 1 >>") == text + "2"
+
+
+def test_the_manuals_example_runs():
+    manual = (Path(__file__).parents[2] / "docs" / "authoring.md").read_text("utf-8")
+    page = lesson(re.search(r"```markdown\n(.*?)```", manual, re.S)[1])
+    assert "is 0.6." in page and "probability 45/136" in page and "<svg" in page
+
+
+def test_text_from_a_model_file_stays_text(course):
+    text = "<script>x</script> *a* $b$ [c](d) << 7 * 7 >> {: onclick=e } | `f` &amp;"
+    for key, old in ("title", "Waiting times"), ("description", "The time"), ("story", "Five"):
+        edit(course / "models/waiting.toml", f'{key} = "{old}', f'{key} = "{text}')
+    edit(course / "models/waiting.toml", "likelihood =", f'group = "{text}"\nlikelihood =')
+    edit(course / "mkdocs.yml", "plugins:", "nav: [index.md]\nplugins:")
+    built = publish.build()
+    for path in ("index.html", "models/index.html", "models/waiting/index.html"):
+        page = (built / path).read_text("utf-8")
+        assert "<script>x" not in page and text in unescape(page)
+    assert unescape(page).count(text) >= 5 and "<em>a" not in page and 'href="d"' not in page
+
+
+def test_a_page_follows_its_model_and_data_and_only_then_is_redone(course, monkeypatch):
+    shutil.copy(course / "models/waiting.toml", course / "models/other.toml")
+    edit(course / "models/waiting.toml", "data = { x = [4, 11, 2, 7, 16] }", 'file = "waits.csv"')
+    made, make = [], generation._made
+    monkeypatch.setattr(generation, "_made", lambda job: made.append(job.path) or make(job))
+
+    def home(waits):
+        made.clear()
+        (course / "models/waits.csv").write_text(f"x\n{waits}\n")
+        lessons = {"index.md": (course / "docs/index.md").read_text("utf-8")}
+        return generation.generate(Site(course, course / "models"), lessons).lessons[0].markdown
+
+    assert "rate is 0.25 buses" in home(4)
+    assert "rate is 0.25 buses" in home(4) and made == []
+    assert "rate is 0.5 buses" in home(2) and made == ["models/waiting.md", "index.md"]
+    edit(
+        course / "models/waiting.toml",
+        "lambda * exp(-lambda * x)",
+        "2 * lambda * exp(-2 * lambda * x)",
+    )
+    assert "rate is 0.25 buses" in home(2) and made == ["models/waiting.md", "index.md"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("docs/index.md", "The posterior is", "$\\nosuch$", "index.md: bad LaTeX"),
+        ("docs/index.md", "The posterior is", "[a](nowhere.md)", "strict mode"),
+        ("models/waiting.toml", "lambda * exp", "2 * lambda * exp", "waiting.toml: .* 2"),
+    ],
+)
+def test_a_failed_build_leaves_the_previous_site_whole(course, file, old, new, message):
+    before = tree(publish.build())
+    edit(course / file, old, new)
+    with pytest.raises(InputError, match=message):
+        publish.build()
+    assert tree(course / "site") == before and not list(course.glob(".site*"))
+
+
+def test_builds_without_the_cache_and_at_once_give_the_same_pages(course):
+    first = tree(publish.build(course / "first", cache=False))
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--quiet"]
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(subprocess.call, [command] * 2)) == [0, 0]
+    assert tree(course / "site") == first
+    assert "<m" not in (course / "site/search/search_index.json").read_text("utf-8")
+
+
+def test_nothing_of_the_authors_is_overwritten(course):
+    (course / "papers").mkdir()
+    (course / "papers/thesis.tex").write_text("mine")
+    before = tree(course)
+    for write, folder in (publish.build, "papers"), (publish.export, "papers"), (publish.new, "."):
+        with pytest.raises(InputError, match="did not build|exists already"):
+            write(Path(folder))
+    assert tree(course) == before
+
+
+def test_mkdocs_builds_the_export_without_the_plugin(course, tmp_path):
+    exported = publish.export(tmp_path / "export")
+    assert "- derivations\n" not in (exported / "mkdocs.yml").read_text("utf-8")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-sq"], cwd=exported, check=True)
+    page = "models/waiting/index.html"
+    assert (exported / "site" / page).read_bytes() == (publish.build() / page).read_bytes()
+
+
+def test_the_server_shows_a_mistake_and_goes_on(course):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    program = f"from derivations.publish import serve; serve('{address}')"
+    browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def wait_for(text):
+        for _ in range(600):
+            try:
+                if text in browser.open(f"http://{address}/models/waiting/").read().decode():
+                    return True
+            except OSError:
+                assert server.poll() is None
+            time.sleep(0.1)
+        return False
+
+    with subprocess.Popen([sys.executable, "-c", program]) as server:
+        try:
+            assert wait_for("Waiting times")
+            edit(course / "models/waiting.toml", "-lambda * x", "-lamda * x")
+            assert wait_for("did you mean lambda")
+            edit(course / "models/waiting.toml", "-lamda * x", "-lambda * x")
+            assert wait_for("Waiting times")
+        finally:
+            server.terminate()
