@@ -17,6 +17,13 @@ class Counterexample:
     claimed: str
     true: str
 
+    @property
+    def place(self) -> str:
+        parts = ({**self.data, **self.known}, self.at)
+        return " at ".join(
+            ", ".join(f"{k} = {v}" for k, v in part.items()) for part in parts if part
+        )
+
 
 @dataclass(frozen=True)
 class Judgement:

@@ -1,0 +1,96 @@
+"""One statement that numbers can confirm or refute, be it a step, a case or a user's claim."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derivations.derive.records import Result, Step
+from derivations.model.evaluate import ELEMENTWISE, evaluate
+from derivations.model.families import Distribution
+from derivations.model.model import Model
+from derivations.model.ranges import Scalars
+from derivations.model.sample import Array, Sample, Values
+from derivations.model.targets import Target
+from derivations.numeric.outcomes import Point
+
+# Stands for a formula: its value, or if asked its log, for one sample and at one point.
+Procedure = Callable[[Sample, Point, bool], Any]
+
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Assertion:
+    """`target = value` wherever `given` holds and none of `unless` does.
+
+    With a `status` it also says whether the quantity exists; with none it speaks only of where
+    it does. A density with a `support` is asserted to be zero outside it.
+    """
+
+    target: Target
+    value: sp.Basic | Procedure | None
+    given: sp.Basic = sp.true
+    unless: tuple[sp.Basic, ...] = ()
+    status: str | None = None
+    ends: tuple[sp.Expr, sp.Expr] | None = None
+    support: sp.Basic | None = None
+    up_to_constant: bool = False
+    sign: str = ""
+
+    @classmethod
+    def of_step(cls, step: Step) -> "Assertion":
+        assert step.target is not None
+        return cls(
+            step.target, step.value, step.given, up_to_constant=step.up_to_constant, sign=step.sign
+        )
+
+    @classmethod
+    def of_cases(cls, result: Result) -> Iterator["Assertion"]:
+        for place, case in enumerate(result.cases):
+            earlier = tuple(other.when for other in result.cases[:place])
+            yield cls(
+                result.target,
+                case.value,
+                case.when,
+                earlier,
+                case.status,
+                case.ends,
+                result.support,
+            )
+
+    @cached_property
+    def conditions(self) -> sp.Tuple:
+        return sp.Tuple(self.given, *self.unless)
+
+    def applies(self, values: Values) -> Any:
+        excluded = (~holds(condition, values) for condition in self.unless)
+        return reduce(np.logical_and, excluded, holds(self.given, values))
+
+
+def holds(condition: sp.Basic, values: Values) -> Array:
+    """As in exact arithmetic: two sides that differ only by rounding are equal."""
+    if isinstance(condition, sp.And | sp.Or | sp.Not):
+        return ELEMENTWISE[type(condition)](*(holds(part, values) for part in condition.args))
+    if not isinstance(condition, sp.Rel):
+        return evaluate(condition, values)
+    left, right = (evaluate(side, values) for side in condition.args)
+    with np.errstate(invalid="ignore"):
+        tied = np.abs(left - right) < ROUNDING * np.minimum(np.abs(left), np.abs(right)) + 1e-14
+    return ELEMENTWISE[type(condition)](np.where(tied, right, left), right)
+
+
+def subject(target: Target, model: Model) -> sp.Basic:
+    """The variable in which a density is written."""
+    return model[target.unknown].symbol if target.unknown else model.observed[0].new
+
+
+@lru_cache(maxsize=1_000)
+def density_of(member: Distribution, variable: sp.Basic) -> tuple[sp.Expr, sp.Basic]:
+    """A family's density at the variable, and the condition under which that formula holds."""
+    support = member.support
+    inside = support.contains(variable) if isinstance(support, Scalars) else sp.true
+    return member.density(variable), inside

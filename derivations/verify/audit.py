@@ -1,0 +1,185 @@
+"""Checks every line of a derivation, and takes out what fails with what rests on it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import sympy as sp
+
+from derivations.derive.records import Derivation, Result, Section, Step, say
+from derivations.errors import InputError
+from derivations.model.nodes import N
+from derivations.model.targets import Target
+from derivations.model.unparse import formula_text
+from derivations.verify.assertions import Assertion
+from derivations.verify.counterexamples import counterexample
+from derivations.verify.search import Tally, ordinary_trials, search
+from derivations.verify.verified import MIN_CASES, Check, Failure
+
+RARE_CASES = 4  # sought for a case that holds only on a boundary
+MAX_ROWS_INTEGRATED = 3  # the sampling distribution of an estimator is an integral over all rows
+_WITHHELD = "A line that did not pass the numeric check is withheld here."
+_WITHOUT_PRIOR = ("likelihood", "mle", "information")
+
+
+@dataclass(frozen=True)
+class Line:
+    """An assertion, what messages call it, and the step or result that stands or falls with it."""
+
+    name: str
+    owner: Step | Result | None
+    tally: Tally
+
+    @property
+    def target(self) -> Target:
+        return self.tally.assertion.target
+
+
+def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], tuple[Failure, ...]]:
+    lines = [*_steps(derivation), *_results(derivation), *_jeffreys(derivation)]
+    search([line.tally for line in lines], ordinary_trials(derivation))
+    failed = [(line, f) for line in lines if (f := _failure(line, derivation.model.source))]
+    passed = _withhold(derivation, failed)
+    shown = {id(step) for section in passed.sections for step in section.steps}
+    kept = [
+        line
+        for line in lines
+        if id(line.owner) in shown
+        or (isinstance(line.owner, Result) and line.target in passed.results)
+    ]
+    return passed, _checks(kept), tuple(failure for _, failure in failed)
+
+
+def _line(
+    name: str, owner: Step | Result | None, assertion: Assertion, wanted: int = MIN_CASES
+) -> Line:
+    if assertion.target.kind in ("mle_bias", "mle_var"):
+        assertion = replace(assertion, unless=(*assertion.unless, N > MAX_ROWS_INTEGRATED))
+    return Line(name, owner, Tally(assertion, wanted, in_floats=isinstance(owner, Result)))
+
+
+def _steps(derivation: Derivation) -> Iterator[Line]:
+    for section in derivation.sections:
+        for place, step in enumerate(section.steps, start=1):
+            if step.target is not None:
+                yield _line(f"step {place} of {section.topic}", step, Assertion.of_step(step))
+
+
+def _results(derivation: Derivation) -> Iterator[Line]:
+    for target, result in derivation.results.items():
+        for place, case in enumerate(Assertion.of_cases(result), start=1):
+            is_formula = case.status == "unique" and not getattr(case.value, "is_number", False)
+            wanted = MIN_CASES if place == 1 or is_formula else RARE_CASES
+            yield _line(f"case {place} of the result", result, case, wanted)
+        if (formula := derivation.formula(target)) is not None:
+            with suppress(InputError):  # it may be longer than a user is allowed to type
+                formula = derivation.model.scope().formula(formula_text(formula))
+            yield _line("the pasted formula", result, Assertion(target, formula, support=sp.true))
+
+
+def _jeffreys(derivation: Derivation) -> Iterator[Line]:
+    """All else trusts the prior in the model, so one that was derived needs a check of its own."""
+    model = derivation.model
+    for name in model.jeffreys:
+        if name in model.priors:
+            prior = Assertion(
+                Target("jeffreys", name), model.priors[name].formula, up_to_constant=True
+            )
+            yield _line("the derived prior", None, prior)
+
+
+def _failure(line: Line, model: str) -> Failure | None:
+    """A line for a boundary may have few cases, if the search found no more that it applies to."""
+    tally, assertion = line.tally, line.tally.assertion
+    cases = len(tally.agreed)
+    is_restricted = assertion.given != sp.true or bool(assertion.unless)
+    if not tally.differed and (
+        cases >= tally.wanted or (is_restricted and cases > len(tally.doubts))
+    ):
+        return None
+    step = f"{line.name} ({_statement(assertion)})"
+    if tally.differed:
+        trial, finding = tally.differed[0]
+        found = counterexample(trial.sample, finding)
+        text = f"for {found.place} it gives {found.claimed}, but numerically it is {found.true}"
+        if isinstance(assertion.value, sp.Eq):
+            text = f"for {found.place} its sides are {found.claimed} and {found.true}"
+        return Failure(model, line.target, step, text)
+    reason = tally.doubts[0] if tally.doubts else "no more samples were found to which it applies"
+    return Failure(model, line.target, step, f"{cases} cases of {tally.wanted}; {reason}", True)
+
+
+def _statement(assertion: Assertion) -> str:
+    value = assertion.value
+    said = f"= {formula_text(value)}" if isinstance(value, sp.Basic) else f"is {assertion.status}"
+    given = "" if assertion.given == sp.true else f" where {formula_text(assertion.given)}"
+    return f"{assertion.target} {said}{given}"
+
+
+def _withhold(derivation: Derivation, failed: list[tuple[Line, Failure]]) -> Derivation:
+    if not failed:
+        return derivation
+    steps = {id(line.owner): failure for line, failure in failed if isinstance(line.owner, Step)}
+    lost = {line.target for line, _ in failed if isinstance(line.owner, Result)}
+    lost |= {Target(k, t.unknown) for t in lost if t.kind == "mle" for k in ("mle_bias", "mle_var")}
+    if any(line.target.kind == "jeffreys" for line, _ in failed):
+        derivation, more = _without_priors(derivation)
+        lost |= more
+    broken = {s.topic for s in derivation.sections if any(id(step) in steps for step in s.steps)}
+    unproved = {"likelihood": ("mle", "map"), "mle": ("mle",), "prior": ("map",), "map": ("map",)}
+    kinds = {kind for topic in broken for kind in unproved.get(topic, ())}
+    results = derivation.results
+    reason = say("A formula was found, but it did not pass the numeric check, so it is withheld.")
+    return replace(
+        derivation,
+        sections=tuple(_readable(section, steps) for section in derivation.sections),
+        results={
+            target: replace(result, proved=False) if target.kind in kinds else result
+            for target, result in results.items()
+            if target not in lost
+        },
+        missing={**derivation.missing, **{target: reason for target in results if target in lost}},
+    )
+
+
+def _without_priors(derivation: Derivation) -> tuple[Derivation, set[Target]]:
+    """Go back to Jeffreys's rule, which the numeric side can apply by itself."""
+    model = derivation.model
+    priors = {name: prior for name, prior in model.priors.items() if name not in model.jeffreys}
+    sections = tuple(s for s in derivation.sections if s.topic in _WITHOUT_PRIOR)
+    free = (
+        "support",
+        "likelihood",
+        "log_likelihood",
+        "score",
+        "curvature",
+        "newton",
+        "mle",
+        "fisher",
+    )
+    lost = {target for target in derivation.results if not target.kind.startswith(free)}
+    return replace(derivation, model=replace(model, priors=priors), sections=sections), lost
+
+
+def _readable(section: Section, failures: Mapping[int, Failure]) -> Section:
+    """A wrong step takes the rest of its section with it. The names that they bring in stay."""
+    kept = []
+    for place, step in enumerate(section.steps):
+        if (failure := failures.get(id(step))) is None:
+            kept.append(step)
+        elif failure.inconclusive:
+            kept.append(Step(say(_WITHHELD), defines=step.defines))
+        else:
+            names = tuple(name for later in section.steps[place:] for name in later.defines)
+            kept.append(Step(say(f"{_WITHHELD} So is what follows from it."), defines=names))
+            break
+    return replace(section, steps=tuple(kept))
+
+
+def _checks(lines: list[Line]) -> dict[Target, Check]:
+    checks = {}
+    for target in dict.fromkeys(line.target for line in lines):
+        tallies = [line.tally for line in lines if line.target == target]
+        samples = {trial.key for tally in tallies for trial, _ in tally.agreed}
+        checks[target] = Check(len(tallies), len(samples), max(t.worst_error for t in tallies))
+    return checks

@@ -1,0 +1,173 @@
+"""Judges a user's formulas against the numeric side, so a closed form of our own is not needed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice, tee
+
+import numpy as np
+import sympy as sp
+
+from derivations.derive.derive import derive
+from derivations.errors import located
+from derivations.model.model import Model
+from derivations.model.targets import Target
+from derivations.model.unparse import formula_text
+from derivations.verify.assertions import Assertion
+from derivations.verify.compare import Finding
+from derivations.verify.corners import cell_trials, corner_trials
+from derivations.verify.counterexamples import counterexample
+from derivations.verify.diagnosis import diagnose
+from derivations.verify.edits import is_generic, is_in_range, simpler
+from derivations.verify.guards import check_density
+from derivations.verify.proof import is_proved
+from derivations.verify.reading import Claim, claim_text, read_claim
+from derivations.verify.regions import centre_of_region, condition_for
+from derivations.verify.search import Tally, ordinary_trials, search
+from derivations.verify.trial import Trial
+from derivations.verify.verdicts import Judgement
+from derivations.verify.verified import MIN_CASES, verify
+
+UNPROVED_CASES = 45
+SHRINKING_STEPS = 25
+
+
+def check(model: Model, claims: Iterable[Claim], given: str | None = None) -> list[Judgement]:
+    """A claim is `TARGET = FORMULA`, or a target and a function of the data and known values."""
+    with located(model.source):
+        with located("given"):
+            condition = sp.true if given is None else model.scope().condition(given)
+        read = [(claim_text(claim), read_claim(claim, model, condition)) for claim in claims]
+        check_density(model)
+    court = _Court(model)
+    return [court.judge(text, claim) for text, claim in read]
+
+
+class _Court:
+    """The derivation and the trials, which all the claims about one model share."""
+
+    def __init__(self, model: Model):
+        derivation = derive(model)
+        # The trials rely on a derived prior, and on a proposed posterior of a vector or matrix.
+        self.derivation = verify(derivation).derivation if model.jeffreys else derivation
+        self._trials = ordinary_trials(self.derivation)
+
+    def trials(self) -> Iterator[Trial]:
+        self._trials, copy = tee(self._trials)
+        return copy
+
+    @cached_property
+    def corners(self) -> list[Trial]:
+        return corner_trials(self.derivation)
+
+    def true_formula(self, target: Target) -> sp.Basic | None:
+        """Ours, if it passes like any other."""
+        if (formula := self.derivation.formula(target)) is None:
+            return None
+        tally = Tally(Assertion(target, formula, support=sp.true))
+        search([tally], self.trials())
+        return formula if not tally.differed and len(tally.agreed) >= MIN_CASES else None
+
+    def judge(self, text: str, claim: Assertion) -> Judgement:
+        tally = Tally(claim)
+        search([tally], self.trials())
+        proved = not tally.differed and is_proved(claim, self.derivation)
+        proved = proved and self.true_formula(claim.target) is not None
+        if not proved:
+            self._press(tally)
+        if tally.differed:
+            return self._against(text, tally)
+        cases = len(tally.agreed)
+        if cases < MIN_CASES:
+            return Judgement(text, "undecided", (_why_undecided(tally),), cases)
+        checked = f"on {cases} samples (largest relative error {tally.worst_error:.0e})"
+        how = f"Proved: it is the derived formula. Also checked numerically {checked}."
+        how = how if proved else f"Checked numerically {checked}; not proved."
+        return Judgement(text, "right", (how, *_remarks(tally)), cases, proved)
+
+    def _press(self, tally: Tally) -> None:
+        """Goes on after a failure too, to learn where the claim holds."""
+        wanted = UNPROVED_CASES if tally.agreed else MIN_CASES
+        for trial in islice(self.trials(), 20 * wanted):
+            if len(tally.agreed) + len(tally.differed) >= wanted or tally.is_hopeless:
+                break
+            tally.add(trial)
+        seen = [trial for trial, _ in tally.agreed + tally.differed]
+        for trial in cell_trials(tally.assertion, self.derivation, seen):
+            if not tally.is_hopeless:
+                tally.add(trial)
+        for trial in self.corners if tally.agreed else ():
+            if not tally.differed:
+                tally.add(trial)
+
+    def _against(self, text: str, tally: Tally) -> Judgement:
+        claim = tally.assertion
+        found = counterexample(*_smallest(tally))
+        example = f"For {found.place} it gives {found.claimed}, but the true value is {found.true}."
+        formula = self.true_formula(claim.target)
+        true = None if formula is None else formula_text(formula)
+        ending = [f"The true formula is {claim.target} = {true}"] if true else []
+        cases = len(tally.agreed) + len(tally.differed)
+        judgement = Judgement(text, "wrong", (), cases, counterexample=found, true_formula=true)
+        if (centre := centre_of_region(tally)) is None:
+            generic = [
+                trial for trial, _ in tally.differed + tally.agreed if is_generic(trial.sample)
+            ]
+            really = diagnose(claim, generic) if generic else None
+            return replace(
+                judgement, sentences=(example, *filter(None, [really]), *ending), really=really
+            )
+        condition = condition_for(tally, self.derivation, self.trials())
+        where = None if condition is None else formula_text(condition)
+        place = counterexample(centre.sample, Finding(0.0, "", "")).place
+        opening = f"It holds when {where}." if where else f"It holds for samples near {place}."
+        return replace(
+            judgement, verdict="conditional", sentences=(opening, example, *ending), condition=where
+        )
+
+
+def _smallest(tally: Tally) -> tuple:
+    """Simplify a counterexample for as long as it stays one, and a plain one."""
+
+    def plainness(finding: Finding) -> tuple[bool, bool]:
+        finite = isinstance(finding.claimed, str) or bool(np.isfinite(finding.claimed).all())
+        return finite, finding.error > 1e-3
+
+    def still(candidate: Trial) -> Finding | None:
+        probe = Tally(tally.assertion)
+        probe.add(candidate)
+        return next((f for _, f in probe.differed if plainness(f) >= plainness(finding)), None)
+
+    trial, finding = max(tally.differed, key=lambda pair: (plainness(pair[1]), -pair[0].sample.n))
+    tried, queue = {trial.key}, simpler(trial.sample, trial.model)
+    while len(tried) < SHRINKING_STEPS and (sample := next(queue, None)):
+        candidate = Trial(trial.derivation, sample, trial.tolerance)
+        if candidate.key not in tried and is_in_range(sample, trial.model):
+            tried.add(candidate.key)
+            if better := still(candidate):
+                trial, finding, queue = candidate, better, simpler(sample, trial.model)
+    for digits in (1, 2) if finding.at else ():
+        if better := still(Trial(trial.derivation, trial.sample, trial.tolerance, digits)):
+            return trial.sample, better
+    return trial.sample, finding
+
+
+def _why_undecided(tally: Tally) -> str:
+    target, cases = tally.assertion.target, len(tally.agreed)
+    found = (
+        f"It agreed on {cases} samples, but {MIN_CASES} are needed"
+        if cases
+        else "It was not tested"
+    )
+    if tally.doubts:
+        return f"{found}: {tally.doubts[0].rstrip('.')}."
+    if tally.silent:
+        return f"{found}: on the other samples {target} does not exist."
+    return f"{found}: too few samples were found that meet the condition."
+
+
+def _remarks(tally: Tally) -> Iterator[str]:
+    if tally.silent:
+        yield f"On {tally.silent} more, {tally.assertion.target} does not exist."
+    if tally.doubts:
+        yield f"On {len(tally.doubts)} more the numeric side was inconclusive."

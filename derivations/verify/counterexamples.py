@@ -1,0 +1,37 @@
+"""A disagreement, in numbers that a person can type in again."""
+
+from typing import Any
+
+import numpy as np
+
+from derivations.model.sample import Sample
+from derivations.verify.compare import Finding
+from derivations.verify.verdicts import Counterexample
+
+
+def counterexample(sample: Sample, finding: Finding) -> Counterexample:
+    counts = {} if sample.counts is None else {"frequencies": sample.counts}
+    digits = 6 if finding.error > 1e-4 else 12
+    return Counterexample(
+        {name: plain(column) for name, column in {**sample.columns, **counts}.items()},
+        {name: plain(value) for name, value in sample.known.items()},
+        {name: plain(value, 7) for name, value in finding.at.items()},
+        *(_text(value, digits) for value in (finding.claimed, finding.true)),
+    )
+
+
+def plain(value: Any, digits: int = 12) -> Any:
+    """Python's own numbers and lists; a vector is a flat list."""
+    value = np.asarray(value)
+    if value.ndim > 1 and value.shape[-1] == 1:
+        value = value[..., 0]
+    if value.ndim:
+        return [plain(entry, digits) for entry in value]
+    number = float(f"{float(value):.{digits}g}")
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+def _text(value: Any, digits: int) -> str:
+    if isinstance(value, str):
+        return value
+    return "no real number" if np.isnan(value).any() else str(plain(value, digits))

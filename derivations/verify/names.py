@@ -1,0 +1,27 @@
+"""The names that a derivation defines, some of which wait for a value of the unknowns."""
+
+import sympy as sp
+
+from derivations.derive.records import Derivation
+from derivations.model.evaluate import evaluate
+from derivations.model.sample import Values
+from derivations.numeric.switches import names_in
+
+
+def named(derivation: Derivation, values: Values) -> Values:
+    """The values, and every definition that they determine."""
+    found = dict(values)
+    for definition in derivation.definitions:
+        name = definition.symbol.name
+        if name not in found and names_in(definition.value) <= found.keys():
+            found[name] = evaluate(definition.value, found)
+    return found
+
+
+def mentioned(derivation: Derivation, formula: sp.Basic) -> frozenset[str]:
+    """The names in a formula, and in the definitions that it uses."""
+    names = names_in(formula)
+    for definition in reversed(derivation.definitions):
+        if definition.symbol.name in names:
+            names |= names_in(definition.value)
+    return names

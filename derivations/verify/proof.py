@@ -1,0 +1,102 @@
+"""Tries to show by algebra that a claim is the derived result."""
+
+from contextlib import suppress
+
+import sympy as sp
+
+from derivations.derive.algebra import expanded, separate
+from derivations.derive.conditions import implies
+from derivations.derive.limit import OutOfTime, time_limit
+from derivations.derive.logs import log_of
+from derivations.derive.records import Derivation
+from derivations.derive.signs import Facts
+from derivations.errors import InputError
+from derivations.model.families import Distribution
+from derivations.model.model import Model
+from derivations.model.nodes import BetaFunction, N, OverRows, RowMean, RowSum
+from derivations.model.ranges import Scalars
+from derivations.model.unparse import formula_text
+from derivations.verify.assertions import Assertion, density_of, subject
+
+SECONDS = 1.0
+_MAX_OPERATIONS = 400
+
+
+def is_proved(claim: Assertion, derivation: Derivation) -> bool:
+    """False only says that no proof was found."""
+    formula, model = derivation.formula(claim.target), derivation.model
+    if formula is None or not isinstance(claim.value, sp.Basic):
+        return False
+    if not derivation.results[claim.target].proved:
+        return False
+    with suppress(InputError):
+        if claim.value in (formula, model.scope().formula(formula_text(formula))):
+            return True
+    if model.has_arrays:
+        return False
+    with suppress(OutOfTime, sp.PolynomialError), time_limit(SECONDS):
+        algebra = _Algebra(model)
+        if isinstance(claim.value, Distribution) or isinstance(formula, Distribution):
+            return algebra.same_density(claim.value, formula, subject(claim.target, model))
+        return all(
+            algebra.equal(claim.value, value) for value in algebra.branches(formula, claim.given)
+        )
+    return False
+
+
+class _Algebra:
+    """Each sum over rows is opened into sums of monomials, and each of those becomes a symbol."""
+
+    def __init__(self, model: Model):
+        self.columns = {column.symbol for column in model.columns}
+        scalars = (v for v in model.known + model.unknowns if isinstance(v.range, Scalars))
+        self.facts = Facts({v.symbol: v.range for v in scalars})  # type: ignore[misc]
+        self.symbols: dict[sp.Expr, sp.Dummy] = {}
+
+    def branches(self, formula: sp.Expr, given: sp.Basic) -> list[sp.Expr]:
+        """The values that the formula may take where the condition holds."""
+        if not isinstance(formula, sp.Piecewise):
+            return [formula]
+        value, when = formula.args[0]
+        if implies(self.facts, self.opened(given), self.opened(when)):
+            return [value]
+        return [value for value, _ in formula.args]
+
+    def same_density(self, first: sp.Basic, second: sp.Basic, variable: sp.Symbol) -> bool:
+        if isinstance(first, Distribution) and isinstance(second, Distribution):
+            return first.family == second.family and all(
+                map(self.equal, first.args[1:], second.args[1:])
+            )
+        member, other = (first, second) if isinstance(first, Distribution) else (second, first)
+        density, inside = density_of(member, variable)
+        if not implies(self.facts, sp.true, self.opened(inside)):
+            return False
+        return self.equal(*(log_of(self.opened(value), self.facts) for value in (density, other)))
+
+    def equal(self, first: sp.Expr, second: sp.Expr) -> bool:
+        gap = self.opened(first) - self.opened(second)
+        if gap == 0 or gap.has(sp.Piecewise) or gap.count_ops() > _MAX_OPERATIONS:
+            return gap == 0
+        gap = gap.replace(sp.loggamma, lambda inner: sp.log(sp.gamma(inner)))
+        gap = gap.replace(sp.gamma, lambda inner: sp.Function("G", positive=True)(sp.expand(inner)))
+        gap = gap.replace(sp.log, lambda inner: log_of(sp.factor(inner), self.facts))
+        return expanded(sp.together(gap).as_numer_denom()[0]) == 0
+
+    def opened(self, value: sp.Basic) -> sp.Basic:
+        value = value.replace(lambda node: isinstance(node, BetaFunction), BetaFunction.as_gammas)
+        return value.replace(lambda node: isinstance(node, OverRows), self._gathered)
+
+    def _gathered(self, node: OverRows) -> sp.Expr:
+        if not isinstance(node, RowSum | RowMean):
+            return self._symbol(node)
+        term = sp.expand_log(node.term.rewrite(sp.gamma) if node.has(sp.factorial) else node.term)
+        term = term.replace(sp.loggamma, lambda inner: sp.log(sp.gamma(inner)))
+        parts = separate(term, self.columns, lambda _: True).items()
+        total = sp.Add(*(c * (N if f == 1 else self._symbol(RowSum(f))) for f, c in parts))
+        return total / N if isinstance(node, RowMean) else total
+
+    def _symbol(self, node: OverRows) -> sp.Dummy:
+        signs = {
+            sign: True for sign in ("positive", "nonnegative") if getattr(node.term, f"is_{sign}")
+        }
+        return self.symbols.setdefault(node, sp.Dummy(real=True, **signs))

@@ -1,0 +1,125 @@
+"""From the text of a claim, `TARGET = FORMULA`, or a Python function, to an assertion."""
+
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from derivations.errors import InputError, located, suggestion
+from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
+from derivations.model.families import Distribution
+from derivations.model.model import Model
+from derivations.model.nodes import OverRows
+from derivations.model.targets import Target
+from derivations.verify.assertions import Assertion, subject
+from derivations.verify.procedures import of_function
+
+Claim = str | tuple[str, Callable[..., Any]]
+
+DENSITIES = ("posterior", "conditional", "prior", "predictive")
+_OF_ALL_UNKNOWNS = ("likelihood", "log_likelihood", "evidence", "log_evidence", "predictive")
+_OF_ONE_UNKNOWN = ("score", "curvature", "mle", "fisher", "mle_bias", "mle_var", "prior", "map")
+_OF_ONE_UNKNOWN += ("conditional", "posterior", "posterior_mean", "posterior_var")  # type: ignore[assignment]
+_WITHOUT_PRIOR = (
+    "likelihood",
+    "log_likelihood",
+    "score",
+    "curvature",
+    "mle",
+    "fisher",
+    "mle_bias",
+    "mle_var",
+)
+_FUNCTIONS_OF_UNKNOWNS = (
+    *(kind for kind in _WITHOUT_PRIOR if kind != "mle"),
+    "prior",
+    "conditional",
+)
+
+
+def claim_text(claim: Claim) -> str:
+    if isinstance(claim, str):
+        return claim.strip()
+    return f"{claim[0]} = {getattr(claim[1], '__name__', 'function')}(...)"
+
+
+def read_claim(claim: Claim, model: Model, given: sp.Basic) -> Assertion:
+    with located(f"claim {claim_text(claim)[:80]!r}"):
+        left, equals, right = claim_text(claim).partition("=")
+        if not equals or not right.strip() or right.startswith("="):
+            example = f"mle.{model.unknowns[0].name} = mean({model.observed[0].name})"
+            raise InputError(f"write TARGET = FORMULA, such as {example}")
+        target = _target(left, model)
+        free = _free_names(target, model)
+        if isinstance(claim, str):
+            value = _formula(right, target, model, free)
+        else:
+            value = of_function(claim[1], model, subject(target, model).name, free)
+        _check_names(given, target, model, free, "the condition")
+        return Assertion(
+            target, value, given, support=sp.true if target.kind in DENSITIES else None
+        )
+
+
+def _target(text: str, model: Model) -> Target:
+    target, names = Target.parse(text), [unknown.name for unknown in model.unknowns]
+    if target.kind in _OF_ONE_UNKNOWN and not target.unknown and len(names) == 1:
+        target = Target(target.kind, names[0])
+    choices = [*_OF_ALL_UNKNOWNS, *(f"{kind}.{name}" for kind in _OF_ONE_UNKNOWN for name in names)]
+    if str(target) not in choices:
+        listed = f"; the targets are {', '.join(choices)}"
+        raise InputError(f"{target} is not a target{suggestion(str(target), choices) or listed}")
+    if target.kind not in _WITHOUT_PRIOR and not (model.priors or model.jeffreys):
+        raise InputError(f'{target} needs a prior; add prior.{names[0]} = "..." to the model')
+    return target
+
+
+def _free_names(target: Target, model: Model) -> set[str]:
+    """What the target is a function of, beside the data and the known values."""
+    if target.kind == "predictive":
+        return {column.new.name for column in model.columns}
+    if target.kind in _FUNCTIONS_OF_UNKNOWNS:
+        return {unknown.name for unknown in model.unknowns}
+    return {target.unknown} if target.kind == "posterior" else set()
+
+
+def _formula(text: str, target: Target, model: Model, free: set[str]) -> sp.Basic:
+    value = model.scope().formula(text)
+    if value.has(Distribution):
+        if target.kind not in DENSITIES:
+            raise InputError(f"{target} is a number, not a distribution")
+        if target.kind == "predictive" and len(model.observed) > 1:
+            raise InputError("a family describes one column; write the density of the whole row")
+    if isinstance(value, Distribution):
+        free = free - {subject(target, model).name}
+        if is_array(value.family.generic().args[1]) < is_array(subject(target, model)):
+            raise InputError(
+                f"{value.family.name} is for one number, but not {subject(target, model)}"
+            )
+    _check_names(value, target, model, free, "the formula")
+    return value
+
+
+def _check_names(value: sp.Basic, target: Target, model: Model, free: set[str], what: str) -> None:
+    """A column may stand alone only in the information of one row."""
+    allowed = free | {known.name for known in model.known} | {"n"}
+    allowed |= {column.name for column in model.covariates if target.kind == "fisher"}
+    columns = {column.name for column in model.columns}
+    gathered = value.atoms(OverRows, MatrixRowSum, MatrixRowMean, Stacked)
+    alone = _names(value, gathered) & columns
+    for name in sorted((alone | {s.name for s in value.free_symbols} - columns) - allowed):
+        if name in columns:
+            raise InputError(
+                f"{name} is a whole column; write sum({name}), mean({name}) or the like"
+            )
+        raise InputError(f"{what} mentions {name}, but {target} is not a function of {name}")
+
+
+def _names(value: sp.Basic, skipped: set[sp.Basic]) -> set[str]:
+    if isinstance(value, sp.Symbol | sp.MatrixSymbol):
+        return {value.name}
+    return (
+        set().union(*(_names(part, skipped) for part in value.args))
+        if value not in skipped
+        else set()
+    )

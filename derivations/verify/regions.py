@@ -1,0 +1,131 @@
+"""For a claim that sometimes holds: whether it does on a whole region, and on which."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations, islice
+
+import numpy as np
+import sympy as sp
+
+from derivations.derive.records import Derivation
+from derivations.model.families import Distribution
+from derivations.model.nodes import N, RowMax, RowMin, RowSum
+from derivations.model.ranges import Interval
+from derivations.model.targets import Target
+from derivations.numeric.switches import names_in
+from derivations.verify.assertions import Assertion, density_of, holds, subject
+from derivations.verify.compare import Finding
+from derivations.verify.edits import is_generic, is_in_range, neighbours
+from derivations.verify.search import Tally, search
+from derivations.verify.trial import Trial
+
+CENTRES = 5  # samples whose neighbourhoods are tried
+NEAR_MISS = 1e-5
+CONFIRMATIONS = 16
+ROUNDS = 4
+_ENOUGH_POINTS = 3
+
+
+def centre_of_region(tally: Tally) -> Trial | None:
+    """A sample at which the claim holds and goes on holding whichever way the sample changes.
+
+    Errors that fade away mark an approximation, which is exact nowhere.
+    """
+    if sum(finding.error < NEAR_MISS for _, finding in tally.differed) >= 2:
+        return None
+    found = [t for t, f in tally.agreed + tally.differed if _agrees(t, f) and is_generic(t.sample)]
+    found.sort(key=lambda trial: -min(trial.sample.n, 20))
+    return next((t for t in found[:CENTRES] if _holds_around(tally.assertion, t)), None)
+
+
+def _agrees(trial: Trial, finding: Finding) -> bool:
+    return finding.error <= trial.tolerance or finding.agreeing >= _ENOUGH_POINTS
+
+
+def _holds_around(claim: Assertion, centre: Trial) -> bool:
+    for samples in neighbours(centre.sample, centre.model):
+        tally = Tally(claim)
+        for sample in (sample for sample in samples if is_in_range(sample, centre.model)):
+            if not any(_agrees(*pair) for pair in tally.agreed + tally.differed):
+                tally.add(Trial(centre.derivation, sample))
+        if tally.differed and not any(_agrees(*pair) for pair in tally.agreed + tally.differed):
+            return False
+    return True
+
+
+def condition_for(tally: Tally, derivation: Derivation, fresh: Iterator[Trial]) -> sp.Basic | None:
+    """The widest simple condition that excludes every failure, and survives new samples."""
+    claim, agreed, differed = tally.assertion, list(tally.agreed), list(tally.differed)
+    candidates = list(dict.fromkeys(_candidates(claim, derivation)))
+    for _ in range(ROUNDS):
+        if (condition := _best(candidates, agreed, differed)) is None:
+            return None
+        under = Tally(replace(claim, given=claim.given & condition), CONFIRMATIONS)
+        search([under], islice(fresh, 400))
+        if not under.differed:
+            return condition if len(under.agreed) >= CONFIRMATIONS // 2 else None
+        agreed, differed = agreed + under.agreed, differed + under.differed
+    return None
+
+
+def _best(
+    candidates: list[sp.Basic],
+    agreed: list[tuple[Trial, Finding]],
+    differed: list[tuple[Trial, Finding]],
+) -> sp.Basic | None:
+    """A second clause has to earn its place by covering clearly more."""
+    cases = [t.values({k: v[None] for k, v in f.at.items()}) for t, f in agreed + differed]
+    usable = [c for c in candidates if all(names_in(c) <= values.keys() for values in cases)]
+    masks = {c: np.array([holds(c, values).all() for values in cases]) for c in usable}
+    masks = {c: mask for c, mask in masks.items() if not mask.all() and mask.any()}
+    good = np.arange(len(cases)) < len(agreed)
+    options = [(mask.sum(), (c,)) for c, mask in masks.items() if not (mask & ~good).any()]
+    for first, second in combinations(masks, 2):
+        if not ((both := masks[first] & masks[second]) & ~good).any():
+            options.append((0.8 * both.sum(), (first, second)))
+    cover, clauses = max(options, key=lambda option: option[0], default=(0, ()))
+    return sp.And(*clauses) if cover else None
+
+
+def _candidates(claim: Assertion, derivation: Derivation) -> Iterator[sp.Basic]:
+    """The most telling first: the true formula's own cases, then the claim's, then thresholds."""
+    model, target = derivation.model, claim.target
+    stated = [derivation.spelled_out(when) for when in _true_conditions(target, derivation)]
+    yield from stated
+    own = [claim.value] if isinstance(claim.value, sp.Basic) else []
+    for relation in sorted(sp.Tuple(*stated, *own).atoms(sp.Rel), key=str):
+        if not relation.free_symbols & {c.symbol for c in model.columns} or relation.has(
+            RowSum, RowMin, RowMax
+        ):
+            yield from (relation, relation.negated)
+    if (
+        own
+        and target.kind in ("mle", "map")
+        and isinstance(range_ := model[target.unknown].range, Interval)
+    ):
+        yield range_.contains(own[0])
+    numbers = [known.symbol for known in model.known if known.symbol.is_Symbol]
+    columns = [column.symbol for column in model.columns if column.symbol.is_Symbol]
+    statistics = [gather(column) for column in columns for gather in (RowSum, RowMin, RowMax)]
+    limits = sorted({0, 1, 2, *(abs(c) for c in sp.Tuple(*own).atoms(sp.Rational))})[:8]
+    for quantity in (*numbers, N, *statistics):
+        for limit in limits:
+            yield from (order(quantity, limit) for order in (sp.Ge, sp.Gt, sp.Le, sp.Lt))
+    for first, second in combinations([*numbers, *statistics], 2):
+        yield from (first >= second, first <= second)
+    for column in columns:
+        yield from (RowMax(column) >= -RowMin(column), RowMax(column) <= -RowMin(column))
+
+
+def _true_conditions(target: Target, derivation: Derivation) -> Iterator[sp.Basic]:
+    if (result := derivation.results.get(target)) is None:
+        return
+    for place, case in enumerate(result.cases):
+        yield (
+            sp.And(case.when, *(~earlier.when for earlier in result.cases[:place]))
+            if case.when == sp.true
+            else case.when
+        )
+    yield result.support
+    if isinstance(member := result.main.value, Distribution):
+        yield density_of(member, subject(target, derivation.model))[1]

@@ -1,0 +1,173 @@
+"""The seeded samples on which formulas are tried.
+
+Mistakes hide at large n and behind hyperparameters of 0 or 1, so most samples are small and
+their known values random and distinct. The others sit on boundaries, where cases change.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, count
+from random import Random
+from typing import Any, Literal
+
+import numpy as np
+
+from derivations.model.model import Model, Variable
+from derivations.model.sample import Array, Sample
+from derivations.numeric import rows
+from derivations.numeric.outcomes import Inconclusive
+from derivations.verify.draws import (
+    HUGE,
+    LARGE,
+    ONE,
+    ORDINARY,
+    ROUND,
+    SMALL,
+    TINY,
+    WIDE,
+    Palette,
+    Side,
+    member,
+    number,
+    rounded,
+)
+
+# "drawn" rows come from the model. The others are only in its range, so they need not be typical.
+Layout = Literal["spread", "drawn", "equal", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Style:
+    """A recipe for a sample. `layout` is that of the observed columns, `design` of the others."""
+
+    rows: int
+    known: Palette = ORDINARY
+    layout: Layout = "spread"
+    data: Palette = ORDINARY
+    design: Layout = "spread"
+    frequencies: Palette | None = None
+
+
+OPENING = (
+    *(Style(rows) for rows in (3, 4, 5, 7)),
+    *(Style(1, known, side) for known in (SMALL, LARGE) for side in ("low", "high")),
+    *(Style(3, known, side) for known in (SMALL, LARGE) for side in ("low", "high")),
+    Style(1),
+    Style(2, SMALL),
+    Style(2, LARGE, "drawn"),
+    Style(3, layout="equal"),
+    Style(2, ONE, "low", ROUND),
+    Style(4, ROUND, data=ROUND),
+    Style(4, frequencies=ORDINARY),
+    Style(3, layout="drawn", frequencies=ORDINARY),
+    Style(5, data=SMALL),
+    Style(6, data=LARGE),
+    Style(4, design="low"),
+    Style(8, layout="drawn"),
+)
+
+CORNERS = (
+    *(Style(1, TINY, side) for side in ("low", "high")),
+    *(Style(3, known) for known in (TINY, HUGE)),
+    *(Style(4, data=data) for data in (TINY, HUGE)),
+    *(Style(3, layout=side, data=HUGE) for side in ("low", "high")),
+    Style(2, HUGE, data=TINY),
+    Style(2, TINY, data=HUGE),
+    Style(5, HUGE, data=HUGE),
+    Style(40, layout="drawn"),
+    Style(6, frequencies=HUGE),
+    Style(2, layout="low", frequencies=HUGE),
+    Style(8, layout="drawn", frequencies=Palette(1e4, 1e5)),
+)
+
+
+def ordinary_styles(rng: Random) -> Iterator[Style]:
+    """The opening, which meets each usual boundary, and then an endless mixture."""
+    return chain(OPENING, (mixed_style(rng) for _ in count()))
+
+
+def mixed_style(rng: Random) -> Style:
+    layouts: list[Layout] = ["spread", "spread", "spread", "drawn", "equal", "low", "high"]
+    palette = rng.choice((ORDINARY, ORDINARY, WIDE, ROUND))
+    return Style(
+        rows=rng.choice((1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 9, 12)),
+        known=rng.choice((palette, palette, palette, SMALL, LARGE)),
+        layout=rng.choice(layouts),
+        data=rng.choice((palette, palette, palette, SMALL, LARGE)),
+        design=rng.choice(["spread"] * 4 + layouts),
+        frequencies=rng.choice((None, None, None, None, ORDINARY)),
+    )
+
+
+def sample_in(style: Style, model: Model, rng: Random) -> Sample | None:
+    """None if the values drawn first leave a later range empty."""
+    values = setting(model, rng, style.known, style.data)
+    if values is None:
+        return None
+    table = [dict(values) for _ in range(style.rows)]
+    _fill(table, model.covariates, style.design, style.data, rng)
+    _fill(table, model.observed, style.layout, style.data, rng)
+    columns = {
+        column.name: np.array([row[column.name] for row in table]) for column in model.columns
+    }
+    if style.layout == "drawn" and not model.has_arrays:
+        with suppress(Inconclusive):
+            columns |= _drawn(model, values, columns, style.rows, rng)
+    if not all(np.isfinite(column).all() for column in columns.values()):
+        return None
+    often = style.frequencies
+    counts = often and np.ceil([often.magnitude(rng) for _ in table])
+    return Sample(columns, {known.name: values[known.name] for known in model.known}, counts)
+
+
+def setting(
+    model: Model, rng: Random, known: Palette, unknown: Palette, side: Side = None
+) -> dict[str, Any] | None:
+    """Values for the known and the unknown names."""
+    values: dict[str, Any] = {}
+    for variable in model.known + model.unknowns:
+        if variable in model.sizes:
+            value = _size(variable, values, rng)
+        else:
+            palette = known if variable in model.known else unknown
+            value = member(variable.range, values, rng, palette, side)
+        if not np.isfinite(value).all():
+            return None
+        values[variable.name] = np.float64(value)
+    return values
+
+
+def _size(size: Variable, values: dict[str, Any], rng: Random) -> float:
+    """Mostly 2 to 4: in dimension 1 every product commutes and every transpose is idle."""
+    low, high = (number(end, values) for end in (size.range.low, size.range.high))  # type: ignore[union-attr]
+    return min(max(low, rng.choice((1, 2, 2, 2, 3, 3, 3, 4))), high)
+
+
+def _fill(
+    table: list[dict[str, Any]],
+    columns: Iterable[Variable],
+    layout: Layout,
+    palette: Palette,
+    rng: Random,
+) -> None:
+    side = layout if layout == "low" or layout == "high" else None
+    for column in columns:
+        seed = rng.random()
+        for row in table:
+            # Equal draws, not copies: the column's range may differ from row to row.
+            source = Random(seed) if layout == "equal" else rng
+            row[column.name] = member(column.range, row, source, palette, side)
+
+
+def _drawn(
+    model: Model, values: dict[str, Any], columns: dict[str, Array], size: int, rng: Random
+) -> dict[str, Array]:
+    given = values | {column.name: columns[column.name] for column in model.covariates}
+    drawn = rows.draw(model, given, np.random.default_rng(rng.getrandbits(32)), size)
+    return {
+        x.name: drawn[x.name]
+        if x.range.discrete
+        else np.array([rounded(v, 4) for v in drawn[x.name]])
+        for x in model.observed
+    }

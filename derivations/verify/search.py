@@ -1,0 +1,120 @@
+"""Tries assertions on sample after sample, until each has met enough that it applies to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from random import Random
+
+import numpy as np
+import sympy as sp
+
+from derivations.derive.records import Derivation
+from derivations.model.families import Distribution
+from derivations.numeric.outcomes import Inconclusive
+from derivations.verify.assertions import Assertion
+from derivations.verify.compare import Finding, compare, may_apply
+from derivations.verify.identity import Refuted
+from derivations.verify.procedures import Raised, precisely
+from derivations.verify.samples import OPENING, Style, ordinary_styles, sample_in
+from derivations.verify.trial import Trial
+from derivations.verify.verified import MIN_CASES, TOLERANCE
+
+MAX_SAMPLES = 2_000  # most are turned away by a condition, at next to no cost
+MAX_FRUITLESS = 80  # numeric attempts that tell nothing about an assertion
+
+
+@dataclass
+class Tally:
+    """What has been seen of one assertion so far."""
+
+    assertion: Assertion
+    wanted: int = MIN_CASES
+    in_floats: bool = False
+    agreed: list[tuple[Trial, Finding]] = field(default_factory=list)
+    differed: list[tuple[Trial, Finding]] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    silent: int = 0
+    seen: set[str] = field(default_factory=set)
+
+    @property
+    def is_hopeless(self) -> bool:
+        return 3 * len(self.doubts) + self.silent >= MAX_FRUITLESS
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.differed or len(self.agreed) >= self.wanted or self.is_hopeless)
+
+    @property
+    def worst_error(self) -> float:
+        return max((float(finding.error) for _, finding in self.agreed), default=0.0)
+
+    def _weigh(self, trial: Trial) -> Finding | None:
+        try:
+            finding = compare(self.assertion, trial)
+        except Refuted as refutation:
+            return Finding(np.inf, *refutation.args)
+        except Raised as error:
+            return Finding(np.inf, str(error), "a number")
+        if finding and finding.error > trial.tolerance and self._may_be_rounding(trial, finding):
+            again = compare(precisely(self.assertion, trial.derivation), trial)
+            return again if again and again.error <= trial.tolerance else finding
+        return finding
+
+    def _may_be_rounding(self, trial: Trial, finding: Finding) -> bool:
+        """A right formula may overflow or cancel, which matters only if it is to be evaluated."""
+        value = self.assertion.value
+        if (
+            self.in_floats
+            or trial.model.has_arrays
+            or not isinstance(value, sp.Expr | Distribution)
+        ):
+            return False
+        return not (1e-3 < finding.error < np.inf and trial.tolerance == TOLERANCE)
+
+    def add(self, trial: Trial) -> None:
+        if trial.key in self.seen or not may_apply(self.assertion, trial):
+            return
+        self.seen.add(trial.key)
+        try:
+            if not trial.is_possible:
+                return
+            finding = self._weigh(trial)
+        except Inconclusive as doubt:
+            self.doubts.append(str(doubt))
+            return
+        if finding is None:
+            self.silent += 1
+        else:
+            side = self.agreed if finding.error <= trial.tolerance else self.differed
+            side.append((trial, finding))
+
+
+def trials(
+    derivation: Derivation, styles: Iterable[Style], seed: int = 0, tolerance: float = TOLERANCE
+) -> Iterator[Trial]:
+    """One for each style, but for repeats."""
+    rng, seen = Random(seed), set()
+    for style in styles:
+        sample = sample_in(style, derivation.model, rng)
+        if sample is not None and (trial := Trial(derivation, sample, tolerance)).key not in seen:
+            seen.add(trial.key)
+            yield trial
+
+
+def ordinary_trials(derivation: Derivation) -> Iterator[Trial]:
+    return trials(derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES))
+
+
+def search(tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:
+    """Every assertion meets the opening samples; later ones are for those still short of cases.
+
+    Once a target's truth has been found for one assertion, all the others about it cost little.
+    """
+    for place, trial in enumerate(candidates):
+        waiting = [tally for tally in tallies if tally.is_open or place < len(OPENING)]
+        if not waiting:
+            return
+        targets = {t.assertion.target for t in waiting if may_apply(t.assertion, trial)}
+        for tally in tallies:
+            if tally.assertion.target in targets and not tally.differed:
+                tally.add(trial)

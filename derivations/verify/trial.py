@@ -1,0 +1,134 @@
+"""One sample, with the numeric work on it that all the formulas share."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from random import Random
+from typing import Any, TypeVar
+
+import numpy as np
+
+from derivations.derive.records import Derivation
+from derivations.model.arrays import is_array
+from derivations.model.evaluate import evaluate
+from derivations.model.model import Variable
+from derivations.model.ranges import Interval
+from derivations.model.sample import Sample, Values
+from derivations.numeric.outcomes import Inconclusive, Point
+from derivations.numeric.problem import Problem
+from derivations.numeric.surface import taken
+from derivations.verify.draws import FINE, member, rounded
+from derivations.verify.identity import PosteriorByIdentity
+from derivations.verify.names import named
+from derivations.verify.points import batch, joined
+from derivations.verify.verified import TOLERANCE
+
+T = TypeVar("T")
+
+POINTS = 4  # of each kind, for a formula that is a function of the unknowns or of a new row
+
+
+class Trial:
+    """Only `values` and the posterior of an array model know of the derivation."""
+
+    def __init__(
+        self, derivation: Derivation, sample: Sample, tolerance: float = TOLERANCE, digits: int = 0
+    ):
+        """With `digits`, the points are rounded to so many, to be shown to a person."""
+        self.digits = digits
+        self.derivation, self.model = derivation, derivation.model
+        self.sample, self.tolerance = sample, tolerance
+        self._found: dict[Hashable, Any] = {}
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for equal samples. It seeds the points, which so depend on nothing else."""
+        return repr([np.asarray(value).tolist() for value in self.sample.values.values()])
+
+    @cached_property
+    def problem(self) -> Problem:
+        filled = tuple(name for name in self.model.jeffreys if name not in self.model.priors)
+        return Problem(replace(self.model, jeffreys=filled), self.sample)
+
+    @cached_property
+    def posterior(self) -> Any:
+        if any(is_array(unknown.symbol) for unknown in self.model.unknowns):
+            return PosteriorByIdentity(self.derivation, self.problem, self.sample, self.points)
+        return self.problem.posterior
+
+    @cached_property
+    def is_possible(self) -> bool:
+        """Whether the model can give such data, with a finite density."""
+        try:
+            return bool(np.isfinite(self.problem.log_likelihood(self.points)).any())
+        except Inconclusive:
+            return False
+
+    @cached_property
+    def points(self) -> Point:
+        """Values of the unknowns, near the bulk of the likelihood and all over their ranges."""
+        seed = Random(self.key).getrandbits(32)
+        bulk = self.problem.points(np.random.default_rng(seed), POINTS)
+        return joined(self._rounded(bulk), self.scattered(POINTS))
+
+    def scattered(self, count: int) -> Point:
+        rng = Random(self.key)
+        points = [self._extended({}, self.model.unknowns, rng) for _ in range(count)]
+        return self._rounded(batch(points))
+
+    @cached_property
+    def new_rows(self) -> Point:
+        """Uncensored rows: some like the data, and some that may lie far outside them."""
+        rng, columns, count = Random(self.key), self.model.columns, 2 * POINTS
+        rows = [self._extended(taken(self.points, i), columns, rng) for i in range(count)]
+        seen = [taken(self.sample.columns, i) for i in (0, -1)]
+        rows += [{c.name: _beside(row[c.name], c) for c in columns} for row in seen]
+        table = batch([{column.name: row[column.name] for column in columns} for row in rows])
+        censored = evaluate(self.model.right_censored, {**self.sample.known, **table})
+        return self._rounded(taken(table, ~np.broadcast_to(censored, len(rows))))
+
+    def _rounded(self, points: Point) -> Point:
+        if not self.digits or self.model.has_arrays:
+            return points
+        return {name: np.vectorize(rounded)(values, self.digits) for name, values in points.items()}
+
+    def _extended(self, start: Point, variables: Iterable[Variable], rng: Random) -> Point:
+        point = dict(start)
+        for variable in variables:
+            value = member(variable.range, {**self.sample.known, **point}, rng, FINE)
+            point[variable.name] = np.float64(value)
+        return point
+
+    def values(self, at: Point | None = None) -> Values:
+        """The sample, a batch of points, and every definition that those determine."""
+        if not at:
+            return self.once("values", lambda: named(self.derivation, self.sample.values))
+        return named(
+            self.derivation, {**self.values(), **{name: v[:, None] for name, v in at.items()}}
+        )
+
+    @cached_property
+    def row_numbers(self) -> Any:
+        """Each as often as its row occurs."""
+        counts = self.sample.counts
+        if counts is None:
+            return np.arange(int(self.sample.n))
+        return np.repeat(np.arange(len(counts)), counts.astype(int))
+
+    def once(self, key: Hashable, find: Callable[[], T]) -> T:
+        """`find()`, of which the answer is kept even when it is Inconclusive."""
+        if key not in self._found:
+            try:
+                self._found[key] = find()
+            except Inconclusive as doubt:
+                self._found[key] = doubt
+        if isinstance(found := self._found[key], Inconclusive):
+            raise found
+        return found
+
+
+def _beside(value: Any, column: Variable) -> Any:
+    """Just off a row of the data, at which a predictive density may jump."""
+    if not isinstance(column.range, Interval) or column.range.discrete:
+        return value
+    return np.nan if value in (column.range.low, column.range.high) else value * (1 - 1e-6) + 1e-9

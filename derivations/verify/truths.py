@@ -1,0 +1,312 @@
+"""What each target is on one sample, according to the numeric side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
+from derivations.model.evaluate import evaluate
+from derivations.model.nodes import OverRows
+from derivations.model.sample import Array
+from derivations.model.targets import Target
+from derivations.numeric import rows
+from derivations.numeric.outcomes import Inconclusive, Optimum, Point
+from derivations.numeric.surface import taken
+from derivations.verify.draws import FINE, member
+from derivations.verify.names import mentioned
+from derivations.verify.points import batch, joined, size_of
+from derivations.verify.trial import POINTS, Trial
+
+_OVER_ROWS = (OverRows, MatrixRowSum, MatrixRowMean, Stacked)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The target's value at each point of `at`, or its one value if there are no points.
+
+    A value that is not finite does not exist, except that `in_logs` -inf is the log of zero.
+    For an optimum the values are alternatives. Errors are relative to at least `floor`.
+    """
+
+    values: Array
+    at: Point = field(default_factory=dict)
+    status: str = "unique"
+    in_logs: bool = False
+    floor: Any = 1.0
+    optimum: Optimum | None = None
+
+
+def truth(trial: Trial, target: Target, formula: sp.Basic = sp.S.Zero) -> Truth:
+    """Two targets take their meaning from what the formula mentions.
+
+    A conditional is given the unknowns in it. Fisher information is that of the first row,
+    unless it sums over the covariates: then it is that of the average row.
+    """
+    details: tuple[Any, ...] = ()
+    if target.kind == "conditional":
+        details = (mentioned(trial.derivation, formula),)
+    if target.kind == "fisher" and trial.model.covariates:
+        details = (trial.derivation.spelled_out(formula).has(*_OVER_ROWS),)
+    find = partial(_FINDERS[target.kind], trial, target.unknown, *details)
+    return trial.once((target, *details), find)
+
+
+def _absent(status: str) -> Truth:
+    return Truth(np.array([np.nan]), status=status)
+
+
+def _inner(trial: Trial, posterior: bool) -> Truth:
+    """The log-likelihood or log-posterior, at the points where it is finite."""
+
+    def find() -> Truth:
+        objective = trial.problem.log_posterior if posterior else trial.problem.log_likelihood
+        values = objective(trial.points)
+        return Truth(values[np.isfinite(values)], taken(trial.points, np.isfinite(values)))
+
+    return trial.once(("inner", posterior), find)
+
+
+def _log_likelihood(trial: Trial, _: str) -> Truth:
+    return Truth(trial.problem.log_likelihood(trial.points), trial.points)
+
+
+def _support(trial: Trial, _: str) -> Truth:
+    """At points far and near, and at others that close in on an edge between two of them."""
+
+    def is_inside(points: Point) -> Array:
+        return trial.problem.log_likelihood(points) > -np.inf
+
+    points = joined(trial.points, trial.scattered(4 * POINTS))
+    inside = is_inside(points)
+    if inside.any() and not inside.all():
+        pair = taken(points, [inside.argmax(), inside.argmin()])
+        for _ in range(3):
+            line = {u.name: _line(*pair[u.name], u.range.discrete) for u in trial.model.unknowns}
+            crossing = is_inside(line).argmin()
+            pair = taken(line, [crossing - 1, crossing])
+            points = joined(points, pair)
+    return Truth(is_inside(points).astype(float), points)
+
+
+def _line(start: Any, end: Any, discrete: bool) -> Array:
+    """Uneven steps, so that none lands on an edge that is a round number."""
+    line = start + np.multiply.outer(np.linspace(0, 1, 200) ** 1.01, end - start)
+    return line.round() if discrete else line
+
+
+def _derivatives(trial: Trial, name: str, posterior: bool) -> tuple[Point, Array, Array]:
+    at = _inner(trial, posterior).at
+    find = partial(trial.problem.derivatives, name, at, posterior)
+    return at, *trial.once(("derivatives", name, posterior), find)
+
+
+def _derivative(trial: Trial, name: str, order: int, posterior: bool) -> Truth:
+    at, *derivatives = _derivatives(trial, name, posterior)
+    return Truth(derivatives[order - 1], at)
+
+
+def _newton(trial: Trial, name: str) -> Truth:
+    """Only where the curvature is far enough from zero to divide by."""
+    at, first, second = _derivatives(trial, name, False)
+    vector = is_array(trial.model[name].symbol)
+    first, second = (first, second) if vector else (first[:, None, None], second[:, None, None])
+    sizes = np.abs(np.linalg.eigvalsh(np.nan_to_num(second)))
+    firm = sizes.min(axis=-1) > 0.02 * np.maximum(1, sizes.max(axis=-1))
+    at, move = taken(at, firm), np.linalg.solve(second[firm], first[firm])
+    return Truth(at[name] - move.reshape(at[name].shape), at, floor=np.abs(move).max((1, 2)) + 1)
+
+
+def _optimum(trial: Trial, name: str, kind: str) -> Truth:
+    optimum: Optimum = trial.once(kind, lambda: getattr(trial.problem, kind))
+    if not optimum.points:
+        return replace(_absent(optimum.status), optimum=optimum)
+    at = batch(optimum.points)
+    return Truth(at[name], at, optimum.status, floor=_scale(trial, name), optimum=optimum)
+
+
+def _scale(trial: Trial, name: str) -> float:
+    """The size of an unknown, so that a value near zero is held to a fair number of digits."""
+    return min(1.0, float(np.abs(trial.points[name][:POINTS]).max()))
+
+
+def _given(trial: Trial, row: Any = 0) -> tuple[Point, dict[str, Any]]:
+    """One point inside the unknowns' ranges, and with it all that a row's density needs."""
+    at = trial.scattered(1)
+    covariates = {c.name: trial.sample.columns[c.name][row] for c in trial.model.covariates}
+    return at, {**trial.sample.known, **taken(at, 0), **covariates}
+
+
+def _fisher(trial: Trial, name: str, averaged: bool = False) -> Truth:
+    chosen, counts = np.unique(trial.row_numbers if averaged else 0, return_counts=True)
+    each = [rows.fisher(trial.model, _given(trial, row)[1], name) for row in chosen]
+    return _number(np.average(each, axis=0, weights=counts), trial.scattered(1), floor=1e-3)
+
+
+def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
+    """The moments of the MLE's formula, which is itself held against the numeric optimum."""
+    at, given = _given(trial, trial.row_numbers)
+    formula, n = trial.derivation.formula(Target("mle", name)), int(trial.sample.n)
+    if formula is None:
+        raise Inconclusive("the MLE has no formula")
+
+    def estimator(columns: dict[str, Array]) -> Array:
+        return evaluate(formula, {**given, **columns, "n": np.float64(n)})[..., 0]
+
+    try:
+        from derivations.numeric import sampling
+    except ImportError:
+        raise Inconclusive('numeric.sampling has not landed') from None
+
+    find = partial(sampling.moments, trial.model, given, n, estimator)
+    mean, variance = trial.once(("moments", name), find)
+    if order == 2:
+        return _number(variance, at, floor=1e-3)
+    return _number(mean - given[name], at, floor=max(1.0, abs(given[name])))
+
+
+def _number(value: Any, at: Point | None = None, floor: float = 1.0) -> Truth:
+    if not np.isfinite(value).all():
+        return replace(_absent("infinite"), at=at or {})
+    return Truth(np.array([value]), at or {}, floor=floor)
+
+
+def _along(trial: Trial, name: str) -> Point:
+    """Points that differ in one unknown only."""
+    first = taken(_inner(trial, False).at, np.zeros(len(trial.points[name]), int))
+    return {**first, name: trial.points[name]}
+
+
+def _prior(trial: Trial, name: str) -> Truth:
+    at = _along(trial, name)
+    return Truth(trial.problem.log_prior_of(name, at), at, in_logs=True)
+
+
+def _jeffreys(trial: Trial, name: str) -> Truth:
+    """The root of the Fisher information, as one unknown varies."""
+    _, given = _given(trial)
+    rng, range_ = Random(trial.key), trial.model[name].range
+    settings = [given | {name: member(range_, given, rng, FINE)} for _ in range(2)]
+    information = [rows.fisher(trial.model, setting, name) for setting in settings]
+    at = batch([{u.name: setting[u.name] for u in trial.model.unknowns} for setting in settings])
+    return Truth(np.log(information) / 2, at, in_logs=True)
+
+
+def _of_posterior(find: Callable[..., Truth]) -> Callable[..., Truth]:
+    def guarded(trial: Trial, *arguments: Any) -> Truth:
+        proper = trial.once("proper", lambda: trial.posterior.proper)
+        return find(trial, *arguments) if proper else _absent("improper")
+
+    return guarded
+
+
+def _density(logs: Array, at: Point) -> Truth:
+    return Truth(logs, at, in_logs=True)
+
+
+@_of_posterior
+def _marginal(trial: Trial, name: str) -> Truth:
+    values = trial.points[name]
+    return _density(trial.posterior.log_density(name, values), {name: values})
+
+
+@_of_posterior
+def _conditional(trial: Trial, name: str, others: frozenset[str]) -> Truth:
+    at = {key: value for key, value in _along(trial, name).items() if key in {name, *others}}
+    return _density(trial.posterior.log_conditional(name, at), at)
+
+
+@_of_posterior
+def _mean(trial: Trial, name: str) -> Truth:
+    return _number(trial.posterior.mean(name), floor=_scale(trial, name))
+
+
+@_of_posterior
+def _variance(trial: Trial, name: str) -> Truth:
+    return _number(trial.posterior.var(name), floor=0.0)
+
+
+@_of_posterior
+def _median(trial: Trial, name: str) -> Truth:
+    return _number(trial.posterior.quantile(name, 0.5), floor=100.0)
+
+
+@_of_posterior
+def _marginal_mode(trial: Trial, name: str) -> Truth:
+    """By Newton's method from the median, and good to a few digits: enough to recognise it."""
+    low, mode, high = (trial.posterior.quantile(name, p) for p in (0.25, 0.4, 0.75))
+    offsets = (high - low) * np.array([-1e-4, 0, 1e-4])
+    for _ in range(10):
+        left, middle, right = trial.posterior.log_density(name, mode + offsets)
+        move = offsets[2] * (right - left) / (2 * abs(left - 2 * middle + right))
+        mode += np.clip(move, (low - high) / 8, (high - low) / 8)
+        if not abs(move) > 1e-6 * (high - low):
+            break
+    return _number(mode, floor=1e3 * (high - low))
+
+
+@_of_posterior
+def _evidence(trial: Trial, _: str) -> Truth:
+    value = trial.posterior.log_evidence
+    return _absent("improper") if value is None else _number(value)
+
+
+def _new(table: Point) -> Point:
+    return {f"{name}_new": values for name, values in table.items()}
+
+
+@_of_posterior
+def _predictive(trial: Trial, _: str) -> Truth:
+    return _density(trial.posterior.log_predictive(trial.new_rows), _new(trial.new_rows))
+
+
+@_of_posterior
+def _predictive_integrand(trial: Trial, _: str) -> Truth:
+    points = _inner(trial, True).at
+    table = trial.new_rows
+    count = min(size_of(points), size_of(table))
+    points, table = taken(points, slice(count)), taken(table, slice(count))
+    givens = ({**trial.sample.known, **taken(points, i)} for i in range(count))
+    new = [rows.log_density(trial.model, g, taken(table, [i]))[0] for i, g in enumerate(givens)]
+    logs = trial.posterior.log_joint(points) + new
+    finite = np.isfinite(logs)
+    return Truth(logs[finite], taken({**points, **_new(table)}, finite), in_logs=True)
+
+
+def _in_logs(find: Callable[[Trial, str], Truth]) -> Callable[[Trial, str], Truth]:
+    return lambda trial, name: replace(find(trial, name), in_logs=True)
+
+
+_FINDERS: dict[str, Callable[..., Truth]] = {
+    "support": _support,
+    "likelihood": _in_logs(_log_likelihood),
+    "log_likelihood": _log_likelihood,
+    "score": partial(_derivative, order=1, posterior=False),
+    "curvature": partial(_derivative, order=2, posterior=False),
+    "newton": _newton,
+    "mle": partial(_optimum, kind="mle"),
+    "fisher": _fisher,
+    "mle_bias": partial(_sampling_moment, order=1),
+    "mle_var": partial(_sampling_moment, order=2),
+    "prior": _prior,
+    "jeffreys": _jeffreys,
+    "joint": _in_logs(lambda trial, _: _inner(trial, True)),
+    "log_posterior": lambda trial, _: _inner(trial, True),
+    "posterior_score": partial(_derivative, order=1, posterior=True),
+    "posterior_curvature": partial(_derivative, order=2, posterior=True),
+    "map": partial(_optimum, kind="map"),
+    "conditional": _conditional,
+    "posterior": _marginal,
+    "posterior_mean": _mean,
+    "posterior_var": _variance,
+    "posterior_median": _median,
+    "marginal_mode": _marginal_mode,
+    "evidence": _in_logs(_evidence),
+    "log_evidence": _evidence,
+    "predictive_integrand": _predictive_integrand,
+    "predictive": _predictive,
+}

@@ -1,0 +1,73 @@
+"""Each named family is held against scipy.stats, which shares nothing with its table."""
+
+from random import Random
+
+import numpy as np
+import pytest
+import sympy as sp
+
+from derivations.model.arrays import is_array
+from derivations.model.evaluate import evaluate
+from derivations.model.families import families
+from derivations.model.formula import Scope
+from derivations.model.ranges import parse_range, symbol_in
+from derivations.verify.draws import LARGE, ORDINARY, member
+from derivations.verify.identity import log_density, moments
+
+FAMILIES = list(families().values())
+each_family = pytest.mark.parametrize("family", FAMILIES, ids=list(families()))
+
+
+def members(family):
+    """The generic member and its variable, with random values of both."""
+    generic, rng = family.generic(), Random(1)
+    scope = Scope({"d": sp.Symbol("d", integer=True, positive=True), **generic.parameters})
+    x = symbol_in("x", generic.support)
+    for size, palette in zip((2, 3, 4) * 2, (ORDINARY, LARGE) * 3, strict=True):
+        values = {"d": np.float64(size)}
+        for name, text in family.parameters.items():
+            values[name] = np.float64(member(parse_range(text, scope), values, rng, palette))
+        values["x"] = np.float64(member(generic.support, values, rng, ORDINARY))
+        yield generic, x, values
+
+
+def own(generic, text, x, values):
+    return evaluate(generic.formula(text, x), values).squeeze()
+
+
+@each_family
+def test_density_is_scipys(family):
+    for generic, x, values in members(family):
+        expected = np.exp(log_density(generic.frozen(values), values["x"]))
+        assert own(generic, family.density, x, values) == pytest.approx(expected, rel=1e-10, abs=0)
+
+
+@each_family
+def test_moments_are_scipys(family):
+    for generic, x, values in members(family):
+        if family.mean is None:
+            return
+        told = moments(generic.frozen(values), values["x"].shape)
+        for text, expected in zip((family.mean, family.variance), told, strict=True):
+            if text is not None and np.isfinite(expected).all():
+                assert own(generic, text, x, values) == pytest.approx(
+                    np.squeeze(expected), rel=1e-9
+                )
+            elif text is not None:
+                assert not np.isfinite(own(generic, text, x, values)).any()
+
+
+@pytest.mark.parametrize("family", [f for f in FAMILIES if f.survival], ids=lambda f: f.name)
+def test_survival_is_scipys(family):
+    for generic, x, values in members(family):
+        expected = generic.frozen(values).sf(values["x"])
+        assert own(generic, family.survival, x, values) == pytest.approx(expected, rel=1e-9)
+
+
+@each_family
+def test_support_holds_all_of_scipys_mass(family):
+    for generic, x, values in members(family):
+        if is_array(x) or family.name == "VonMises":  # SciPy's is periodic on the whole line
+            return
+        ends = [evaluate(end, values).item() for end in (generic.support.low, generic.support.high)]
+        assert ends == pytest.approx(generic.frozen(values).support())
