@@ -62,16 +62,19 @@ class Order:
         quotients = {term: self.quotient(term) for term in total.args}
         varying = self._has_unknowns(total)
         degrees = self._degrees(total)
-        led = any(not (term.is_Number or quotients[term].negative) for term in total.args)
+        leaders = [term for term in total.args if not (term.is_Number or quotients[term].negative)]
+        constant_leads = not all(map(self._has_unknowns, leaders))
 
         def key(term: sp.Expr) -> tuple:
             leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
             aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
+            taken_away = constant_leads and quotients[term].negative and self._has_unknowns(term)
             return (
                 -degrees.get(term, 0),
                 aside,
+                taken_away,
                 not leading_one,
-                led and term.is_Number,
+                bool(leaders) and term.is_Number,
                 quotients[term].negative,
                 term.is_Number,
                 self._places(term)[:1],

@@ -75,7 +75,11 @@ class Printer:
         """As one factor among others."""
         text = self(value)
         is_sum = value.is_Add and (is_array(value) or common_denominator(value) == 1)
-        return bracketed(text) if is_sum or text.startswith("-") else text
+        return (
+            bracketed(text)
+            if is_sum or (self.small and value.is_Add) or text.startswith("-")
+            else text
+        )
 
     def base(self, value: sp.Basic) -> str:
         """As the base of a power."""

@@ -24,7 +24,7 @@ def plain_words(text: Words | Math) -> str:
 
 def plain(latex: str) -> str:
     source = mathml(latex, display=True).replace("&ApplyFunction;", "\u2061")
-    text = _UNSEEN.sub("", _row(fromstring(source)).replace("\u2061(", "(").replace("\u2061", " "))
+    text = _UNSEEN.sub("", re.sub("\u2061(?![([])", " ", _row(fromstring(source))))
     text = re.sub(r"\s+", " ", text.replace("∣", "|"))
     return re.sub(r"(?<=[(\[{]) | (?=[)\]},;])", "", text).strip()
 

@@ -19,7 +19,7 @@ from derivations.render import results
 from derivations.render.latex_arrays import matrix
 from derivations.render.numerals import as_latex, is_rounded, numeral
 from derivations.render.steps import Line
-from derivations.render.tex import BREAK, unbroken
+from derivations.render.tex import BREAK, fraction, unbroken
 from derivations.render.words import Math, Words, capitalised, words
 from derivations.render.writer import Writer
 
@@ -113,7 +113,8 @@ class Example:
 
     def _definition(self, definition: Definition) -> str:
         value = self.fit.values[definition.symbol.name]
-        return self._chain(f"{self.writer.latex(definition.symbol)} = ", definition.value, value)
+        left = f"{self.writer.latex(definition.symbol)} = "
+        return self._chain(left, definition.value, value, self.writer.meaning(definition))
 
     def _result(self, target: Target) -> Line | None:
         title, case = results.title(self.writer, target), self.case(target)
@@ -183,9 +184,9 @@ class Example:
                 line = rf"{low} \le {symbol} \le {high}"
                 yield Line(words(capitalised("central 95% credible interval")), (Math(line),))
 
-    def _chain(self, left: str, formula: sp.Basic, value: Any) -> str:
+    def _chain(self, left: str, formula: sp.Basic, value: Any, written: str = "") -> str:
         """formula = the formula with numbers = its value; a link that says nothing is left out."""
-        links = [self.writer.printer(formula)]
+        links = [written or self.writer.printer(formula)]
         if not formula.has(sp.MatrixSymbol):
             links.append(
                 self._added_up(formula) or self._substituted(formula, self._leaves(formula))
@@ -197,6 +198,9 @@ class Example:
 
     def _added_up(self, formula: sp.Basic) -> str:
         """The terms of a short sum over rows, each with its frequency."""
+        if isinstance(formula, nodes.RowMean):
+            total = evaluate(nodes.RowSum(formula.term), self.fit.values)
+            return fraction(number(total), number(self.fit.n))
         if not isinstance(formula, nodes.RowSum) or isinstance(formula.term, nodes.Where):
             return ""
         terms, counts = np.ravel(evaluate(formula.term, self.fit.values)), self.fit.sample.counts

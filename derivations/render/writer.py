@@ -5,8 +5,10 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.derive.records import Definition, Derivation, Prose
+from derivations.model.arrays import MatrixRowMean, MatrixRowSum, is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Model
+from derivations.model.nodes import N, RowMean, RowSum
 from derivations.model.ranges import Finite, Interval, PositiveDefinite, Range, Vectors
 from derivations.model.targets import Target
 from derivations.render.latex_arrays import ArrayPrinter
@@ -81,7 +83,15 @@ class Writer:
         return rf"{name} \in {self.range(values)}"
 
     def definition(self, definition: Definition) -> Math:
-        return Math(f"{self.printer(definition.symbol)} = {self.printer(definition.value)}")
+        return Math(f"{self.printer(definition.symbol)} = {self.meaning(definition)}")
+
+    def meaning(self, definition: Definition) -> str:
+        """A mean is itself written x̄, so its definition spells out the sum."""
+        value = definition.value
+        if not isinstance(value, RowMean | MatrixRowMean):
+            return self.printer(value)
+        total = MatrixRowSum if is_array(value) else RowSum
+        return f"{self.printer(1 / N)} {self.printer(total(*value.args))}"
 
     def range(self, values: Range) -> str:
         small = self.small

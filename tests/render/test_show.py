@@ -90,7 +90,8 @@ def test_every_sheet_compiles_even_with_an_awkward_title(tmp_path):
     awkward = tmp_path / "awkward.toml"
     awkward.write_text(
         "title = '50% of θ & \\input{x} $_#^~ Пример 日本 é ≤ ²'\n"
-        'likelihood = "Poisson(частота)"\nobserved.x = "{0, 1, ...}"\nunknown."частота" = "(0, inf)"',
+        'likelihood = "Poisson(частота)"\nobserved.x = "{0, 1, ...}"\n'
+        'unknown."частота" = "(0, inf)"',
         "utf-8",
     )
     sheets = [show.as_latex(pipeline.verified(model)) for model in [awkward, *CATALOGUE]]
