@@ -166,8 +166,7 @@ def plus(*terms: sp.Expr) -> sp.Expr:
     if len(set(map(shape_of, terms))) > 1:
         raise InputError("only vectors or matrices of one size can be added; see ones and identity")
     weights: dict[MatrixExpr, sp.Expr] = {}
-    for term in (part for term in terms for part in summands(term)):
-        number, core = scaled(term)
+    for number, core in (scaled(part) for term in terms for part in summands(term)):
         weights[core] = weights.get(core, 0) + number
     kept = [part for core, c in weights.items() if not is_zero(part := times(c, core))]
     return sp.MatAdd(*kept) if kept[1:] else kept[0] if kept else sp.ZeroMatrix(*terms[0].shape)

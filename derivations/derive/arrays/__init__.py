@@ -1,0 +1,1 @@
+"""Derivations for models with vectors and matrices, of symbolic size."""

@@ -1,0 +1,153 @@
+"""The lines that every derivation with arrays has, whatever the rule that finds them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from derivations.derive.algebra import factored, shortest
+from derivations.derive.arrays.calculus import substitute
+from derivations.derive.arrays.conditions import all_of
+from derivations.derive.arrays.densities import neat, summed_over_rows
+from derivations.derive.board import Board
+from derivations.derive.posterior import or_improper
+from derivations.derive.records import Case, Prose, say
+from derivations.model.arrays import is_array, over, plus, scaled, summands, times
+from derivations.model.families import Distribution
+from derivations.model.nodes import N, RowProduct
+from derivations.model.targets import Target
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """A function whose log is `kernel` plus a constant: its log-integral, and it normalised."""
+
+    density: Distribution
+    kernel: sp.Expr
+    log_mass: sp.Expr
+    proper: sp.Basic = sp.true
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The log of the joint prior, which is normalised unless there is a reason for no evidence."""
+
+    log: sp.Expr
+    no_evidence: Prose | None = None
+
+
+def at_new_row(board: Board, value: sp.Basic) -> sp.Basic:
+    return substitute(value, {column.symbol: column.new for column in board.model.columns})
+
+
+def write_product(board: Board) -> None:
+    reason = say("The observations are independent, so their densities multiply.")
+    board.step(reason, Target("likelihood"), RowProduct(board.model.likelihood))
+
+
+def write_likelihood(board: Board, row: sp.Expr, log: sp.Expr, reason: Prose) -> None:
+    """From the density of a row to `log`, the log-likelihood in its short form."""
+    target, plain = Target("log_likelihood"), neat(board, summed_over_rows(row, board.model))
+    board.step(say("Take logs. The log is increasing, so the maximum stays put."), target, plain)
+    board.step(reason, target, short := neat(board, log))
+    board.conclude(target, Case(sp.true, short))
+
+
+def write_information(board: Board, unknown: sp.Expr, value: sp.Expr, reason: Prose) -> None:
+    board.step(reason, target := Target("fisher", str(unknown)), value)
+    board.conclude(target, Case(sp.true, value))
+
+
+def conclude(board: Board, target: Target, value: sp.Basic, proper: sp.Basic, *more: Case) -> None:
+    """A result that exists when the posterior does and none of the further cases applies."""
+    when = all_of(board, proper, *(~case.when for case in more))
+    cases = [Case(all_of(board, proper, c.when), None, c.status, note=c.note) for c in more]
+    improper = or_improper(proper)[proper != sp.false :]
+    possible = [case for case in (Case(when, value), *cases) if case.when != sp.false]
+    board.conclude(target, *possible, *improper)
+
+
+def write_posterior(
+    board: Board,
+    name: str,
+    found: Recognised,
+    named: Mapping[sp.Basic, sp.Basic] | None = None,
+    reason: Prose | None = None,
+) -> None:
+    """The marginal posterior of one unknown, and the moments that its family states."""
+    member, target = found.density, Target("posterior", name)
+    title = member.family.title
+    reason = reason or say(
+        f"As a function of {{}} this is the kernel of the {title} family.", board.model[name].symbol
+    )
+    board.step(reason, target, member, given=found.proper)
+    conclude(board, target, member, found.proper)
+    spread = "covariance" if is_array(board.model[name].symbol) else "variance"
+    for kind, word, text in (
+        ("posterior_mean", "mean", member.family.mean),
+        ("posterior_var", spread, member.family.variance),
+    ):
+        if text:
+            moment = substitute(member.formula(text), named or {})
+            write_moment(board, Target(kind, name), word, *_where_finite(moment), found.proper)
+        else:
+            board.missing[Target(kind, name)] = say(
+                f"The {word} of a matrix is not itself a matrix: it has a number for each pair of "
+                "entries. The entries' own variances are worked out from the posterior."
+            )
+
+
+def write_average(board: Board, name: str, pull: sp.Expr, total: sp.Expr) -> None:
+    """The posterior mean, pull/total, as a weighted average of the MLE and the prior mean."""
+    target, parts = Target("posterior_mean", name), summands(pull)
+    if len(parts) == 2 and is_array(pull) and target in board.results:
+        reason = say(
+            "The mean is a weighted average of the prior mean and the MLE. As {} grows, the data "
+            "get all the weight.",
+            N,
+        )
+        value = plus(*(over(part, total) for part in parts))
+        board.step(reason, target, value, given=board.results[target].main.when)
+
+
+def write_moment(
+    board: Board, target: Target, word: str, value: sp.Expr, finite: sp.Basic, proper: sp.Basic
+) -> None:
+    note = say(f"The tails are too heavy for the posterior to have a {word}.")
+    conclude(board, target, value, proper, Case(~finite, None, "infinite", note=note))
+    if (main := board.results[target].main).value is not None:
+        board.step(say(f"Its {word}."), target, value, given=main.when)
+
+
+def _where_finite(moment: sp.Expr) -> tuple[sp.Expr, sp.Basic]:
+    number, core = scaled(moment) if is_array(moment) else (moment, sp.S.One)
+    for cases in number.atoms(sp.Piecewise):
+        value, finite = cases.args[0]
+        return times(_lowest(number.xreplace({cases: value})), core), finite
+    return moment, sp.false if number.has(sp.oo) else sp.true
+
+
+def _lowest(number: sp.Expr) -> sp.Expr:
+    """In lowest terms, with n - d - 2 rather than d - n + 2."""
+    value = factored(number)
+    falling = (total for total in value.atoms(sp.Add) if total.coeff(N).is_negative)
+    flips = {total: -sp.Dummy() for total in falling}
+    marks = {-mark: -total for total, mark in flips.items()}
+    return shortest(number, value.xreplace(flips).xreplace(marks))
+
+
+def explain_no_posterior(board: Board, reason: Prose) -> None:
+    for unknown in board.model.unknowns:
+        board.missing[Target("posterior", unknown.name)] = reason
+
+
+def write_evidence(board: Board, log_mass: sp.Expr, prior: Prior, proper: sp.Basic) -> None:
+    target = Target("log_evidence")
+    if prior.no_evidence:
+        board.missing[target] = prior.no_evidence
+        return
+    reason = say(
+        "The evidence is the constant that was left over when the kernels were normalised."
+    )
+    board.step(reason, target, value := neat(board, log_mass), given=proper)
+    conclude(board, target, value, proper)

@@ -1,0 +1,138 @@
+"""A square of one row, summed over all rows: centring, stacking and scatter matrices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sympy as sp
+
+from derivations.derive.algebra import NoRule
+from derivations.derive.arrays.calculus import gradient, row_sum, substitute, zero_like
+from derivations.derive.arrays.densities import summed_over_rows, symbols
+from derivations.derive.arrays.squares import Quadratic, Square
+from derivations.derive.board import Board
+from derivations.derive.records import Prose, say
+from derivations.model.arrays import (
+    Diagonal,
+    MatrixRowMean,
+    Stacked,
+    is_array,
+    is_zero,
+    minus,
+    over,
+    plus,
+    scaled,
+    summands,
+    times,
+    trace,
+    transpose,
+)
+from derivations.model.nodes import N, RowMean, RowSum
+from derivations.model.ranges import Interval
+
+NOT_NEGATIVE = Interval(sp.S.Zero, sp.oo, True, False)
+POSITIVE = Interval(sp.S.Zero, sp.oo, False, False)
+
+
+def stacked(board: Board, term: sp.Expr, wishes: list[str]) -> sp.Expr:
+    """One row for each observation; anything but a plain column gets a name."""
+    number, core = scaled(term) if is_array(term) else term.as_coeff_Mul()
+    plain = core in symbols(board.model.columns)
+    return times(number, Stacked(core) if plain else board.name(wishes, Stacked(core)))
+
+
+def summarised(
+    board: Board, row: Quadratic, locations: Sequence[sp.Expr]
+) -> tuple[Quadratic, Prose]:
+    """The log-likelihood with no unknown inside a sum over rows, and how it got so."""
+    columns, unknowns = symbols(board.model.columns), symbols(board.model.unknowns)
+    rest = summed_over_rows(row.rest, board.model)
+    if len(row.squares) != 1 or any(part.has(*unknowns) for part in rest.atoms(RowSum)):
+        raise NoRule
+    (square,) = row.squares
+    scale, weight = square.weight.as_independent(*columns, as_Add=False)
+    if weight.has(*unknowns) or square.metric.has(*columns):
+        raise NoRule
+    for location in locations[:1]:
+        square = square.facing(location)
+    rows = _Rows(board, replace(square, weight=scale), weight, locations)
+    summed, reason = rows.centred() if rows.shared else rows.gathered(square.residual)
+    return summed + Quadratic(rest=rest), reason
+
+
+class _Rows:
+    """The sum over rows of weight·square, whose residual is target - Σ regressorᵀ·location."""
+
+    def __init__(self, board: Board, square: Square, weight: sp.Expr, locations: Sequence[sp.Expr]):
+        self.board, self.square, self.weight, self.locations = board, square, weight, locations
+        self.columns = symbols(board.model.columns)
+        self.shared = [u for u in locations if not square.design(u).has(*self.columns)]
+
+    def centred(self) -> tuple[Quadratic, Prose]:
+        """Σ w rᵀMr = Σ w (r - r̄)ᵀM(r - r̄) + (Σ w) r̄ᵀMr̄, since the deviations sum to zero."""
+        target, regressors = self._parts(self.square.residual)
+        varying, fixed = sp.sift(summands(target), lambda t: t.has(*self.columns), binary=True)
+        target, centre = plus(*varying), self._mean(plus(*varying))
+        means, deviations = [centre, *fixed], [minus(target, centre)]
+        for location, regressor in regressors.items():
+            mean = regressor if location in self.shared else self._mean(regressor)
+            means.append(times(-1, transpose(mean), location))
+            if location not in self.shared:
+                deviations.append(times(-1, transpose(minus(regressor, mean)), location))
+        within, _ = self.gathered(plus(*deviations))
+        between = Square(self.square.weight * self._total, plus(*means), self.square.metric)
+        reason = say(
+            "Measure every row from the mean. The cross terms sum to zero, which leaves the "
+            "scatter of the rows and one square for their mean."
+        )
+        return within + Quadratic((between,)), reason
+
+    def gathered(self, residual: sp.Expr) -> tuple[Quadratic, Prose]:
+        scale, metric = self.square.weight, self.square.metric
+        if residual.has(*self.locations):
+            return self._stacked(residual)
+        if not is_array(metric):
+            squares = RowSum(Square(self.weight, residual).value)
+            name = self.board.name(["S", "Q"], squares, NOT_NEGATIVE)
+            return Quadratic(rest=-scale * name / 2), say("The data enter through one sum.")
+        outer = row_sum(times(self.weight, residual, transpose(residual)))
+        scatter = self.board.name(["S", "C"], outer)
+        reason = say(
+            "A number is its own trace, and the factors of a trace may be rotated, so the data "
+            "enter only through the scatter matrix {}.",
+            scatter,
+        )
+        return Quadratic(rest=-scale * trace(times(metric, scatter)) / 2), reason
+
+    def _stacked(self, residual: sp.Expr) -> tuple[Quadratic, Prose]:
+        if is_array(residual):
+            raise NoRule
+        target, regressors = self._parts(residual)
+        marks = ["_c"] if self.shared else [""]
+        response = stacked(self.board, target, [f"{name}{mark}" for mark in marks for name in "yz"])
+        names = [f"{name}{mark}" for mark in marks for name in "XZ"]
+        designs = {u: stacked(self.board, regressor, names) for u, regressor in regressors.items()}
+        fitted = plus(*(times(design, u) for u, design in designs.items()))
+        weights = sp.S.One if self.weight == 1 else Diagonal(Stacked(self.weight))
+        text = "Stack the rows: the vector {} holds the responses, and row i of {} the covariates"
+        text += " of observation i" + ". {} has the weights on its diagonal" * is_array(weights)
+        shown = [response, next(iter(designs.values())), *[weights] * is_array(weights)]
+        square = Square(self.square.weight, minus(response, fitted), weights)
+        return Quadratic((square,)), say(f"{text}.", *shown)
+
+    def _parts(self, residual: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
+        target = substitute(residual, {u: zero_like(u) for u in self.locations})
+        slopes = {u: times(-1, gradient(residual, u)) for u in self.locations}
+        return target, {u: slope for u, slope in slopes.items() if not is_zero(slope)}
+
+    @property
+    def _total(self) -> sp.Expr:
+        return N if self.weight == 1 else self.board.name(["W", "T"], RowSum(self.weight), POSITIVE)
+
+    def _mean(self, term: sp.Expr) -> sp.Expr:
+        number, core = scaled(term) if is_array(term) else term.as_coeff_Mul()
+        if self.weight == 1:
+            mean = MatrixRowMean(core) if is_array(core) else RowMean(core)
+        else:
+            mean = over(row_sum(times(self.weight, core)), self._total)
+        stem = str(core) if core in self.columns else "z"
+        return times(number, self.board.name([f"{stem}_bar"], mean))
