@@ -13,7 +13,7 @@ from derivations.model.evaluate import compiled
 from derivations.model.ranges import Interval, PositiveDefinite, Vectors
 from derivations.model.sample import Array
 from derivations.numeric.outcomes import Inconclusive, Point
-from derivations.numeric.surface import Ends, Index, Surface
+from derivations.numeric.surface import Ends, Index, Surface, taken
 
 
 def between(z: Array, low: Any, high: Any) -> Array:
@@ -142,20 +142,29 @@ class Coordinates:
         limits = (self.limits(block, which, point, z.shape[:-1]) for block in self.blocks)
         return sum(log_stretch(z[..., j], *ends) for j, ends in enumerate(limits))  # type: ignore[return-value]
 
+    def first_log(self, which: Index, z: Array) -> tuple[Array, Array]:
+        """For climbs that all belong to the first line."""
+        return self.log(0 * which, z)
+
+    def ends(self, block: Block, z: Array) -> Ends:
+        """Of a number or a vector's entries, at one z for each line."""
+        if block.ends:
+            return block.ends
+        point = taken(self.point(np.arange(self.size), z[:, None]), (slice(None), 0))
+        return self.surface.ends(block.name, self._later(block.name), point, (self.size,))
+
     def of_numbers(self, block: Block, z: Array, x: Array) -> Array:
-        """For each line, the coordinate that gives a number or an entry each value of x."""
-        which = np.arange(self.size)
-        point = {} if block.ends else self.point(which, z[:, None])
-        return unbounded(x, *self.limits(block, which, point, (self.size, 1)))
+        """For each line, the coordinates that give a number each value of x."""
+        ends = self.ends(block, z)
+        return unbounded(x, ends.low[:, None], ends.high[:, None])
 
     def is_log(self, z: Array) -> Any:
         """Whether each coordinate is the log of a distance, not a plain number."""
-        found, which = np.ones(self.count, bool), np.arange(self.size)
+        found = np.ones(self.count, bool)
         for block in self.blocks:
             if block.kind == "matrix":
                 found[block.place][block.size :] = False
             else:
-                point = {} if block.ends else self.point(which, z[:, None])
-                limits = self.limits(block, which, point, (self.size, 1))
-                found[block.place] = any(np.isfinite(end).all() for end in limits)
+                ends = self.ends(block, z)
+                found[block.place] = np.isfinite(ends.low).all() or np.isfinite(ends.high).all()
         return found

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from derivations.numeric.coordinates import between
 from derivations.numeric.outcomes import Point, Summit
 from derivations.numeric.peaks import nudge, thinned
 from derivations.numeric.surface import Surface
@@ -14,12 +15,17 @@ from derivations.numeric.surface import Surface
 _SMALL = np.array([1e-40, 1e-80, 1e-120])
 
 
-def endless(surface: Surface, numbers: Sequence[str], near: Point) -> list[Summit]:
-    """Tries each number's ends, from the point and from it with one other number on a hint."""
+def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]:
+    """Tries each number's ends: from the point, and from it with one other number moved.
+
+    A move is onto a hint or a little way off, which shows whether the growth is at one point only.
+    """
+    numbers = [u for u in names if surface.is_number(u) and not surface.ranges[u].discrete]
+    if len(near) < len(names) and len(numbers) < len(names):
+        return []
     hints = thinned(surface.hints, 33 if surface.cost < 100 else 9)
-    moves = [{}] + [
-        {name: hint} for name in numbers for hint in hints.tolist() if hint != near[name]
-    ]
+    near = {u: _usable(surface, u, [v for v in names if v != u], near.get(u, np.nan)) if u in numbers else near[u] for u in names}
+    moves = [{}] + [{u: x} for u in numbers for x in [*hints, near[u] * 1.01 + 0.01] if x != near[u]]
     bases = {name: np.array([move.get(name, x) for move in moves]) for name, x in near.items()}
     found = []
     for name in numbers:
@@ -33,9 +39,15 @@ def endless(surface: Surface, numbers: Sequence[str], near: Point) -> list[Summi
         values, noise = np.broadcast_arrays(*surface.log_and_noise(point), x)[:2]
         earlier, later = np.moveaxis(np.diff(values), -1, 0)
         growing = (earlier > 1e-3) & (later > earlier / 2 + 100 * noise[..., 2])
-        for base, side in zip(*np.nonzero(growing), strict=True):
-            corner = {key: values[base] for key, values in others.items()} | {
-                name: end[base, side, 0]
-            }
-            found.append(Summit(corner, np.inf, boundary=True, tending=(name,)))
+        for base, side in zip(*np.nonzero(growing & (earlier < np.inf)), strict=True):
+            corner = {key: values[base] for key, values in others.items()} | {name: end[base, side, 0]}
+            found.append(Summit(corner, np.inf, True, tending=(name,), ridge=len(names) > 2))
     return found
+
+
+def _usable(surface: Surface, name: str, others: Sequence[str], x: float) -> float:
+    """A number well inside its range if x is not finite, and a hint if x is all but one."""
+    if not np.isfinite(x):
+        ends = surface.ends(name, others, {}, (1,))
+        return float(between(np.zeros(1), ends.low, ends.high)[0])
+    return next((hint for hint in surface.hints if abs(x - hint) < 1e-11 * abs(x) + 1e-30), x)

@@ -18,10 +18,10 @@ from derivations.numeric.surface import Index, Line, Surface, in_parts
 WINDOW = 48
 MAX_LISTED = 300
 # Weights on a window's last nodes that give f'/24 - 7f'''/5760 + ... half a step beyond them.
-_JUNCTION = np.linalg.solve(
-    np.vander(-0.5 - np.arange(8), increasing=True).T,
-    [0, 1 / 24, 0, -7 / 960, 0, 31 / 8064, 0, -127 / 30720],
-)
+_JUNCTION = np.linalg.lstsq(
+    np.vander((-0.5 - np.arange(10)) / 8, 8, increasing=True).T,
+    np.array([0, 1 / 24, 0, -7 / 960, 0, 31 / 8064, 0, -127 / 30720]) / 8.0 ** np.arange(8),
+)[0]
 
 
 @dataclass(frozen=True)

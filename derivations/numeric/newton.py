@@ -44,6 +44,10 @@ def _stencil(count: int) -> tuple[Array, Index, Index]:
     return np.r_[forwards, -forwards], first, second
 
 
+def diagonal(scales: Array) -> Array:
+    return scales[..., None] * np.eye(scales.shape[-1])
+
+
 def along(z: Array, frame: Array, steps: Array) -> Array:
     return z[:, None] + steps @ frame.swapaxes(1, 2)
 

@@ -1,4 +1,4 @@
-"""The maximum over several continuous unknowns in which the objective is smooth."""
+"""The maximum over continuous unknowns in which the objective is smooth, from several starts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Coordinates
-from derivations.numeric.newton import Climbs, Objective, climb, is_peak, polished
+from derivations.numeric.holds import Holds
+from derivations.numeric.limits import is_needle
+from derivations.numeric.newton import Climbs, climb, diagonal, is_peak, polished
 from derivations.numeric.outcomes import Point, Summit
 from derivations.numeric.peaks import known_or_lowest
 from derivations.numeric.starts import scattered, swept
@@ -15,19 +17,10 @@ from derivations.numeric.surface import Index, Surface
 from derivations.numeric.switches import EPSILON
 
 STARTS = 9
+MAX_SCATTERED = 8  # coordinates; with more, each climb is too dear to repeat
 
 
-def on_first_line(space: Coordinates) -> Objective:
-    return lambda which, z: space.log(0 * which, z)
-
-
-def diagonal(scales: Array) -> Array:
-    return scales[..., None] * np.eye(scales.shape[-1])
-
-
-def highest_points(
-    surface: Surface, names: Sequence[str], given: Point, size: int
-) -> tuple[Array, Point]:
+def highest_points(surface: Surface, names: Sequence[str], given: Point, size: int) -> tuple[Array, Point]:
     """For each given point, the value and the point that one climb reaches."""
     space = Coordinates(surface, names, given, size)
     z, scales = swept(space)
@@ -38,11 +31,9 @@ def highest_points(
 
 @dataclass(frozen=True)
 class Survey:
-    """Where climbs from several starts ended, highest first, and which ended on a true peak."""
+    """Climbs from several starts, highest first, and which of them ended on a clear peak."""
 
-    space: Coordinates
-    start: Array
-    scales: Array
+    starts: Array
     climbs: Climbs
     peaked: Array
 
@@ -56,44 +47,29 @@ class Survey:
                 kept.append(k)
         return np.array(kept, np.intp)
 
-    def summits(self) -> list[Summit] | None:
-        """The tied peaks, unless the highest climb, or one as high, found none."""
-        tied = self.within(0.0)
-        if not (len(tied) and self.peaked[tied].all()):
-            return None
-        places = polished(on_first_line(self.space), tied, self.climbs[tied])
-        return [Summit(self.space.single(z), float(self.climbs.value[0])) for z in places]
+
+def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
+    count = STARTS if all(block.kind == "number" for block in space.blocks) else STARTS // 3
+    starts = scattered(space, z, scales, count)
+    found = climb(space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=40)
+    order = np.argsort(-known_or_lowest(found.value))
+    return Survey(starts[order], found[order], is_peak(space.first_log, order, found[order]))
 
 
-def survey(surface: Surface, names: Sequence[str], given: Point) -> Survey:
+def summits(surface: Surface, names: Sequence[str], given: Point) -> list[Summit]:
+    """For one given point. Unless the best climbs end on clear peaks, one is followed with care."""
     space = Coordinates(surface, names, given, 1)
-    z, scales = swept(space)
-    starts = scattered(space, z, scales, STARTS)
-    objective = on_first_line(space)
-    found = climb(objective, starts, diagonal(scales).repeat(len(starts), axis=0))
-    found = found[np.argsort(-known_or_lowest(found.value))]
-    return Survey(space, z[0], scales[0], found, is_peak(objective, np.arange(len(starts)), found))
-
-
-def has_collapsed(space: Coordinates, start: Array, end: Climbs, peaked: bool) -> bool:
-    """Whether the climb went up without limit as some scale shrank, as at an exact fit.
-
-    Rounding stops such a climb, so the sign is a steady gain with the log of that scale.
-    """
-    z, free = end.z[0], np.abs(end.frame[0]).max(axis=1) > 0
-    widths = np.abs(end.frame[0]).max(axis=1)
-    if (
-        peaked
-        and (widths > 1e4 * EPSILON * np.abs(z))[free].all()
-        and widths[free].min(initial=1) > 1e-14
-    ):
-        return False
-    is_log = space.is_log(start[None])
-    far = is_log & free & (np.abs(z - start) > 14)
-    if not far.any():
-        return bool(end.value[0] == np.inf)
-    stages = np.where(far, start + np.sign(z - start) * np.array([[6], [10], [14]]), z)
-    scales = np.where(is_log, 0.1, 1e-3 * np.abs(z) + 1e-3 * np.abs(z - start) + 1e-12)
-    frame = diagonal(scales)[None][:, :, free & ~far].repeat(3, axis=0)
-    earlier, later = np.diff(climb(on_first_line(space), stages, frame).value)
-    return bool(later > max(0.5, earlier / 2))
+    (start,), (scales,) = swept(space)
+    holds, z = Holds(space, scales, start), start
+    if holds.free(start).all() and not holds.kinked.any() and space.count <= MAX_SCATTERED:
+        seen = survey(space, start, scales)
+        tied, value = seen.within(0.0), float(seen.climbs.value[0])
+        if len(tied) and seen.peaked[tied].all() and not is_needle(seen.climbs):
+            places = polished(space.first_log, tied, seen.climbs[tied])
+            return [Summit(space.single(place), value) for place in places]
+        # Of the starts that came as high, the lowest is least likely to lie on a flat already.
+        level = np.flatnonzero(seen.climbs.value > value - 1e-3)
+        if len(level):
+            chosen = level[space.first_log(level, seen.starts[level, None])[0].argmin()]
+            start, z = seen.starts[chosen], seen.climbs.z[chosen]
+    return [holds.summit(start, z)]

@@ -6,16 +6,17 @@ from derivations.model.sample import Array
 from derivations.numeric.coordinates import Block, Coordinates
 from derivations.numeric.peaks import known_or_lowest, thinned
 
-_LOGS = np.r_[-200, -100, -60, -44:-4:4, -4:5, 8:45:4, 60, 100, 200]
+_LOGS = np.r_[-60, -44:-4:4, -4:5, 8:45:4, 60]
 _PLAIN = np.r_[0, np.outer([1, -1], 10.0 ** np.r_[-12:-1:2, -1:2, 2:13:2]).ravel()]
 TRIALS = 48
 
 
 def _hinted(space: Coordinates, block: Block, z: Array, count: int) -> Array:
-    """The coordinates at which a number equals one of the hints."""
+    """Coordinates that put a number among the hints; on a row, a scale could shrink to nothing."""
     if block.kind != "number":
         return np.empty((space.size, 0))
-    return space.of_numbers(block, z, thinned(space.surface.hints, count))
+    hints = space.surface.hints
+    return space.of_numbers(block, z, thinned(hints[:-1] + 0.382 * np.diff(hints), count))
 
 
 def swept(space: Coordinates, sweeps: int = 2) -> tuple[Array, Array]:
@@ -44,12 +45,13 @@ def scattered(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
     """The one line's z and other starts: the highest of many near it or at hints, and any others."""
     rng = np.random.default_rng(0)
     tried = z + 1.5 * scales * rng.standard_normal((TRIALS, space.count))
+    tried[(rng.random(tried.shape) < 0.3) & space.is_log(z[None])] = 0
     for block in space.blocks:
-        hints = _hinted(space, block, z, 33)[0]
+        hints = _hinted(space, block, z[None], 33)[0]
         if len(hints := hints[np.isfinite(hints)]):
             column = tried[:, block.place.start]
-            column[:] = np.where(rng.random(TRIALS) < 0.7, rng.choice(hints, TRIALS), column)
+            column[:] = np.where(rng.random(TRIALS) < 0.6, rng.choice(hints, TRIALS), column)
     values = known_or_lowest(space.log(np.zeros(1, np.intp), tried[None])[0][0])
     order = np.argsort(-values)[: np.isfinite(values).sum()]
     ranks = np.unique((np.linspace(0, 0.85, count) ** 2 * len(order)).astype(int))
-    return np.r_[z, tried[order[ranks[: len(order)]]]]
+    return np.r_[z[None], tried[order[ranks[: len(order)]]]]

@@ -260,12 +260,19 @@ class _Seen:
             )
         return replace(sides[0], last=sides[1])
 
+    def _is_adrift(self, x: float, value: float) -> bool:
+        """Whether x lies far beyond the data at the end of a long, all but level rise."""
+        level = np.abs(self.x[self.values > value - 0.01])
+        return abs(x) > 1e4 * np.abs(self.line.hints).max(initial=1) and level.min() < abs(x) / 30
+
     def _inner(self, first: int, last: int, slack: float) -> Top:
         """Values place a smooth maximum to half the digits; a Newton step gives the rest."""
         best = first + int(self.values[first : last + 1].argmax())
         x, value = float(self.x[best]), float(self.values[best])
         if self.values[first - 1] == -np.inf or self.values[last + 1] == -np.inf:
             return Top(x, x, value, boundary=True)
+        if self.line.outer and self._is_adrift(x, value):
+            raise Inconclusive("the objective is nearly flat so far out that rounding decides")
         lower = np.abs(self.x[self.values < value - 1 - abs(value) / 100] - x)
         room = min(lower.min(initial=abs(x) + 1), x - self.end(0)[0], self.end(-1)[0] - x)
         step = 2.0 ** np.floor(np.log2(room))

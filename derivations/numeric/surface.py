@@ -138,6 +138,9 @@ class Surface:
             if name in switch.names and name not in switch.values and switch.names.isdisjoint(free)
         ]
 
+    def is_number(self, name: str) -> bool:
+        return isinstance(self.ranges[name], Scalars)
+
     def members(self, name: str) -> Array | None:
         if not isinstance(range_ := self.ranges[name], Finite):
             return None

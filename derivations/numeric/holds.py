@@ -1,0 +1,131 @@
+"""A climb in which some coordinates are held: at an end of their range, or at an L1 prior's kink.
+
+Newton's method runs on the free coordinates. One is held while the objective is highest with it
+there, and let go as soon as it is not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from derivations.model.sample import Array
+from derivations.numeric.coordinates import Coordinates
+from derivations.numeric.limits import FIRST, ending, has_collapsed, is_needle
+from derivations.numeric.newton import Climbs, Objective, climb, diagonal, is_peak, polished
+from derivations.numeric.outcomes import Inconclusive, Summit
+from derivations.numeric.peaks import known_or_lowest
+from derivations.numeric.surface import Index
+
+_FROM_A_KINK = np.outer([1, -1], 10.0 ** np.arange(-8, 2)).ravel()
+_FROM_AN_END = np.arange(-24.0, 25, 2)
+
+
+class Holds:
+    def __init__(self, space: Coordinates, scales: Array, z: Array) -> None:
+        self.space, self.scales = space, scales
+        self.is_log = space.is_log(z[None])
+        self.kinked, self.closed = np.zeros(space.count, bool), np.zeros((2, space.count), bool)
+        for block in space.blocks:
+            kinks = [s for s in space.surface.deciding(block.name, ()) if s.kind == "kink"]
+            if any(switch.has_rows for switch in kinks):
+                raise Inconclusive(f"the rows put kinks in the objective along {block.name}")
+            self.kinked[block.place] = bool(kinks) & ~self.is_log[block.place]
+            if block.kind != "matrix":
+                ends = space.ends(block, z[None])
+                self.closed[0, block.place] = ends.low_closed.all()
+                self.closed[1, block.place] = ends.high_closed.all() and block.kind != "simplex"
+
+    def summit(self, start: Array, z: Array) -> Summit:
+        """Go on from z, which was reached from the start."""
+        found = None
+        for _ in range(20 + 4 * len(z)):
+            held = self._with_holds(z)
+            if self._values(held[None])[0] == np.inf:
+                return replace(self._at(held, np.inf), ridge=bool(self.free(held).any()))
+            if found and np.array_equal(held, found.z[0]):
+                return self._judged(start, found)
+            frame = diagonal(self.scales)[None][:, :, self.free(held)]
+            found = climb(self._smoothed(held), held[None], frame)
+            if (z := self._uncrossed(held, found.z[0])) is None:
+                z = found.z[0]
+            else:
+                found = None
+        raise Inconclusive("the search for the maximum did not settle")
+
+    def free(self, z: Array) -> Array:
+        """A simplex has one coordinate too many, so its largest is held."""
+        free = np.isfinite(z) & ~(self.kinked & (z == 0))
+        for block in self.space.blocks:
+            if block.kind == "simplex":
+                free[block.place.start + z[block.place].argmax()] = False
+        return free
+
+    def _values(self, z: Array) -> Array:
+        return self.space.log(FIRST, z[None])[0][0]
+
+    def _with_holds(self, z: Array) -> Array:
+        """z with each coordinate in turn put at an end or kink, or taken off it, if that gains."""
+        z = z.copy()
+        for j in np.flatnonzero(self.kinked | self.closed.any(axis=0)):
+            holds = [0.0] if self.kinked[j] else np.array([-np.inf, np.inf])[self.closed[:, j]]
+            releases = self.scales[j] * _FROM_A_KINK if self.kinked[j] else _FROM_AN_END
+            options = np.r_[holds, z[j], releases]
+            tried = z[None].repeat(len(options), axis=0)
+            tried[:, j] = options
+            values, noise = (a[0] for a in self.space.log(FIRST, tried[None]))
+            values = known_or_lowest(values)
+            z[j] = options[(values >= values.max() - 16 * noise[len(holds)] - 1e-15).argmax()]
+        return z
+
+    def _smoothed(self, z: Array) -> Objective:
+        """The objective carried on past the kinks, as it is on z's side of each."""
+        sided, plain = np.flatnonzero(self.kinked & (z != 0)), self.space.first_log
+        if not len(sided):
+            return plain
+        steps = 1e-3 * self.scales[sided, None] * np.array([-2, -1, 0, 1, 2])
+        tried = np.tile(z, (len(sided), 5, 1))
+        tried[np.arange(len(sided)), :, sided] = steps
+        jumps = plain(sided, tried)[0] @ [1, -4, 6, -4, 1] / steps[:, 4]  # twice the slope's
+
+        def objective(which: Index, points: Array) -> tuple[Array, Array]:
+            values, noise = plain(which, points)
+            return values + np.maximum(-np.sign(z[sided]) * points[..., sided], 0) @ jumps, noise
+
+        return objective
+
+    def _uncrossed(self, z: Array, target: Array) -> Array | None:
+        """If the way to the target crosses kinks, the best of it and the crossings."""
+        crossing = np.flatnonzero(self.kinked & (z * target < 0))
+        if not len(crossing):
+            return None
+        stops = z + (z / (z - target))[crossing, None] * np.nan_to_num(target - z)
+        stops[np.arange(len(crossing)), crossing] = 0
+        options = np.r_[stops, target[None]]
+        return options[known_or_lowest(self._values(options)).argmax()]
+
+    def _at(self, z: Array, value: float) -> Summit:
+        on_kink = bool((self.kinked & (z == 0)).any())
+        return Summit(self.space.single(z), value, bool(np.isinf(z).any()), on_kink)
+
+    def _judged(self, start: Array, found: Climbs) -> Summit:
+        z, value = found.z[0], float(found.value[0])
+        if not value > -np.inf:
+            raise Inconclusive("no point was found at which the density is positive")
+        free, objective = self.free(z), self._smoothed(z)
+        if not free.any():
+            return self._at(z, value)
+        peaked = is_peak(objective, FIRST, found)[0]
+        if (is_needle(found) or not peaked) and has_collapsed(objective, start, self.is_log, found):
+            hints = self.space.surface.hints
+            if found.noise[0] > 1e-8 and np.isclose(hints[1:], hints[:-1], 1e-4, 0).any():
+                raise Inconclusive("the rows are so nearly equal that rounding hides the maximum")
+            return Summit({}, np.inf)
+        if peaked:
+            return self._at(polished(objective, FIRST, found)[0], value)
+        end = ending(objective, np.where(free, start, z), self.scales, free, value)
+        if end.kind == "peak":
+            return self._at(polished(objective, FIRST, found)[0], value)
+        running = free & np.isinf(end.z)
+        tending = tuple(block.name for block in self.space.blocks if running[block.place].any())
+        summit = self._at(end.z, np.inf if end.kind == "unbounded" else value)
+        return replace(summit, tending=tending, ridge=end.kind == "ridge")
