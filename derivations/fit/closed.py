@@ -5,6 +5,7 @@ near 1e9. So it is evaluated again with its inputs moved in their last bits, and
 moves with them is not given. The caller then turns to the numeric side, which sees the rows.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -76,9 +77,14 @@ class ClosedForms:
         if result is None or not result.proved:
             return None
         try:
-            return next((case for case in result.cases if self._holds(case.when)), None)
+            return next((case for case in result.cases if self.holds(case.when)), None)
         except KeyError:
             return None
+
+    def holds(self, condition: sp.Basic, point: Values | None = None) -> bool:
+        if condition is sp.true:
+            return True
+        return bool(evaluate(condition, {**self.values_for(condition), **(point or {})}).all())
 
     def value(self, formula: sp.Basic, point: Values | None = None) -> Array | None:
         """None if a name has no value, or if floating point cannot be trusted with the formula."""
@@ -121,9 +127,6 @@ class ClosedForms:
     def _recipe(self, formula: sp.Basic) -> _Recipe:
         return _recipe(formula, self.derivation.definitions, self._columns)
 
-    def _holds(self, condition: sp.Basic) -> bool:
-        return condition is sp.true or bool(evaluate(condition, self.values_for(condition)).all())
-
     def _nudged(self, formula: sp.Basic, values: Values) -> Array:
         recipe, moved = self._recipe(formula), dict(values)
         sizes = {size.name for size in self.derivation.model.sizes}
@@ -141,6 +144,11 @@ def _nudge(value: Any, turn: int) -> Any:
         return value * NUDGES[turn % len(NUDGES)]
     rows, columns = np.indices(value.shape[-2:])
     return value * NUDGES[(turn + rows + columns + rows * columns) % len(NUDGES)]
+
+
+def as_columns(point: Mapping[str, Any]) -> Values:
+    """The inverse of `plain`: formulas take a vector as a matrix with one column."""
+    return {k: v[:, None] if getattr(v, "ndim", 0) == 1 else v for k, v in point.items()}
 
 
 def plain(value: Any, like: sp.Basic) -> Any:

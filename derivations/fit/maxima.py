@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derivations.derive.records import Case
-from derivations.fit.closed import plain
+from derivations.fit.closed import as_columns, plain
+from derivations.fit.possible import impossible_row, is_possible
 from derivations.fit.sources import Sources, sentence
 from derivations.model.targets import Target
 
@@ -62,6 +63,9 @@ def _closed(sources: Sources, kind: str) -> Estimate | None:
     status: Any = next(s for s in ("unbounded", "none", "interval", "unique") if s in found)
     if (values := _points(sources, cases, status)) is None:
         return None
+    attained = () if status == "unbounded" else values
+    if attained and not is_possible(sources, as_columns(_middle(attained))):
+        return None
     if status == "interval" and values and _same(*values):
         return Estimate("unique", values[:1], closed_form=True)
     notes = [case.note for case in cases.values() if case.note and case.status == status]
@@ -90,6 +94,11 @@ def _points(
     return tuple(points)
 
 
+def _middle(points: tuple[dict[str, Value], ...]) -> dict[str, Value]:
+    first, last = points[0], points[-1]
+    return first if first is last else {name: (first[name] + last[name]) / 2 for name in first}
+
+
 def _same(one: Mapping[str, Value], other: Mapping[str, Value]) -> bool:
     return all(np.array_equal(one[name], other[name]) for name in one)
 
@@ -101,6 +110,8 @@ def _searched(sources: Sources, kind: str) -> Estimate:
         optimum = getattr(sources.problem, kind)
     except Inconclusive as doubt:
         return Estimate("undecided", reason=sentence(f"the search was inconclusive: {doubt}"))
+    if kind == "mle" and optimum.value == -np.inf:
+        raise impossible_row(sources)
     points = tuple(
         {u.name: plain(point[u.name], u.symbol) for u in sources.model.unknowns}
         for point in optimum.points

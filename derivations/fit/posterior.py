@@ -91,7 +91,7 @@ def log_evidence(sources: Sources) -> Answer:
     def find() -> Answer:
         if not sources.problem.prior_is_proper:
             return Answer(why="The prior is improper, so there is no evidence.")
-        return _integrated(sources, "the evidence", lambda p: float(p.log_evidence))
+        return _integrated(sources, "the evidence", lambda p: p.log_evidence)
 
     return numerically("the evidence", find)
 

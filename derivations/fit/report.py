@@ -83,8 +83,8 @@ def _table(fit: Fit, unknown: Variable, index: Index) -> list[list[str]]:
     level, mean = f"{100 * fit.level:g}% interval", cell(fit.posterior_mean[name])
     rows = [
         [title, "MLE", "MAP", "Posterior"],
-        ["estimate (posterior: mean)", estimate(fit.mle), estimate(fit.map), mean],
-        ["standard error (posterior: sd)", _text(error), "", _text(deviation)],
+        ["estimate", estimate(fit.mle), estimate(fit.map), f"mean {mean}"],
+        ["standard error", _text(error), "", f"sd {_text(deviation)}"],
         [level, interval(fit.wald_interval[name]), "", interval(fit.credible_interval[name])],
     ]
     extras = {
@@ -95,7 +95,7 @@ def _table(fit: Fit, unknown: Variable, index: Index) -> list[list[str]]:
     known = {label: entry(values[name]) for label, values in extras.items()}
     rows += [[label, _text(value), "", ""] for label, value in known.items() if value is not None]
     rows = [rows[0]] + [[f"  {label}", *rest] for label, *rest in rows[1:]]
-    return rows if fit.map else [[row[0].partition(" (")[0], row[1]] for row in rows]
+    return rows if fit.map else [row[:2] for row in rows]
 
 
 def _verdict(status: str, values: list[str]) -> str:

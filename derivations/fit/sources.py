@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import sympy as sp
 
 from derivations.derive.records import Derivation
 from derivations.fit.closed import ClosedForms
@@ -71,6 +72,14 @@ class Sources:
             return Problem(model, self.sample)
         return self._from_statistics(model) or Problem(model, self.sample)
 
+    @cached_property
+    def log_likelihood(self) -> sp.Expr | None:
+        """The verified formula, if the data enter it only through statistics."""
+        if (result := self.derivation.results.get(Target("log_likelihood"))) is None:
+            return None
+        formula = sp.Piecewise(*((case.value, case.when) for case in result.cases))
+        return None if self.closed.reads_rows(formula) else formula
+
     def on_rows(self, point: Values) -> Values:
         """A batch of points, with the axis along which `evaluate` lays the rows."""
         return {
@@ -82,8 +91,7 @@ class Sources:
         from derivations.numeric.outcomes import Inconclusive
         from derivations.numeric.problem import Problem
 
-        case = self.closed.case(Target("log_likelihood"))
-        if case is None or self.closed.reads_rows(formula := case.value):
+        if (formula := self.log_likelihood) is None:
             return None
         values = self.closed.values_for(formula)
 
