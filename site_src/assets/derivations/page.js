@@ -27,8 +27,9 @@
   const SCROLLING = ".formula, .md-typeset__scrollwrap, .md-typeset pre > code";
 
   async function enliven(figure) {
-    const { enliven } = await import(new URL("live.js", folder));
-    enliven(figure);
+    const { readProgram } = await import(new URL("functions.js", folder));
+    const program = readProgram(figure.dataset.live);
+    (await import(new URL(`${program.script}.js`, folder))).enliven(figure, program);
   }
   const folder = document.currentScript.src;
 

@@ -1,0 +1,79 @@
+// The controls under a live figure.
+
+import { numberText } from "./chart.js";
+
+/** An input that the reader can mend; its message is shown in the figure. */
+export class BadInput extends Error {}
+
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+export function group(title, kind, sliders) {
+  const node = element("fieldset", {}, element("legend", {}, title), ...sliders.map((s) => s.node));
+  node.dataset.kind = kind;
+  return sliders.length ? [node] : [];
+}
+
+/** A slider over a list of stops, beside a box in which any number can be typed. */
+export class Slider {
+  constructor({ name, label, stops, value }, changed) {
+    Object.assign(this, { name, label });
+    this.range = element("input", { type: "range", min: 0, ariaLabel: label });
+    this.box = element("input", { type: "number", step: "any", ariaLabel: `${label}, as a number` });
+    this.node = element("div", { className: "slider" }, element("span", {}, label), this.range, this.box);
+    this.node.dataset.name = name;
+    this.set(value, stops);
+    this.range.oninput = () => {
+      this.set(this.stops[this.range.value]);
+      changed(this);
+    };
+    this.box.oninput = () => {
+      this.place(this.box.valueAsNumber);
+      changed(this);
+    };
+  }
+
+  get value() {
+    if (!Number.isFinite(this.held)) throw new BadInput(`Type a number for ${this.label}.`);
+    return this.held;
+  }
+
+  /** The value, for a figure whose formulas are vouched for only between the slider's ends. */
+  get inside() {
+    const ends = [this.stops[0], this.stops.at(-1)];
+    if (this.value >= ends[0] && this.value <= ends[1]) return this.value;
+    throw new BadInput(`${this.label} runs from ${ends.map((end) => numberText(end)).join(" to ")} here.`);
+  }
+
+  set(value, stops = this.stops) {
+    this.stops = stops;
+    this.range.max = stops.length - 1;
+    this.box.value = Number(value.toPrecision(7));
+    this.place(value);
+  }
+
+  place(value) {
+    this.held = value;
+    const distances = this.stops.map((stop) => Math.abs(stop - value));
+    this.range.value = distances.indexOf(Math.min(...distances));
+    this.range.ariaValueText = numberText(value);
+  }
+}
+
+/** Puts controls under the charts, and returns a function that runs an action or says what is wrong. */
+export function addControls(figure, ...parts) {
+  const message = element("div", { className: "message", role: "alert" });
+  figure.querySelector(".charts").after(element("div", { className: "controls" }, ...parts, message));
+  return (action) => {
+    try {
+      action();
+      message.textContent = "";
+    } catch (error) {
+      if (!(error instanceof BadInput)) throw error;
+      message.textContent = error.message;
+    }
+  };
+}

@@ -1,0 +1,36 @@
+// A lesson's plot with sliders. Its program is written by figures/plots.py.
+
+import { numberText, redraw } from "./chart.js";
+import { addControls, Slider } from "./controls.js";
+
+export const valueOf = ({ value, constants }, values) => value({ ...constants(), ...values });
+export const reading = (value) => ({ value, text: numberText(value) });
+
+/** A layer's parts at each of the points, which hold the values that change along the axis. */
+export function along({ parts, scaled }, values, points) {
+  const entries = Object.entries(parts).map(([part, { value, constants }]) => {
+    const at = { ...constants(), ...values };
+    return [part, points.map((point) => value(Object.assign(at, point)))];
+  });
+  const series = Object.fromEntries(entries);
+  const top = scaled ? Math.max(...series.y.filter(Number.isFinite)) : 1;
+  return { ...series, y: series.y.map((y) => y / top) };
+}
+
+export function enliven(figure, { axis, points, shifts, view, layers, ...program }) {
+  const sliders = program.sliders.map((slider) => new Slider(slider, () => attempt(draw)));
+  const attempt = addControls(figure, ...sliders.map((slider) => slider.node));
+  const places = points.map((x) => ({ [axis]: x }));
+
+  function draw() {
+    const values = Object.fromEntries(sliders.map((slider) => [slider.name, slider.inside]));
+    const marks = layers
+      .filter((layer) => layer.shape === "mark")
+      .map((mark) => (mark.fixed ? mark.fixed().x : valueOf(mark.parts.x, values)));
+    const series = layers
+      .filter((layer) => layer.shape !== "mark")
+      .map((layer) => layer.fixed?.() ?? { x: points, ...along(layer, values, layer.parts.x ? [{}] : places) })
+      .map((one, i) => ({ ...one, x: one.x.map((x) => x + shifts[i]) }));
+    redraw(figure, { ...view, series, marks, readings: marks.map(reading) });
+  }
+}
