@@ -60,29 +60,51 @@ def pulled_out(expression: sp.Expr) -> sp.Expr:
 
 
 def tidy(expression: sp.Expr, facts: Facts, by: sp.Symbol | None = None) -> sp.Expr:
-    """One fraction in lowest terms, with brackets that are positive where their sign is known."""
-    return oriented(factored(expression), facts, lambda total: _grouped(total, facts, by))
+    """One fraction in lowest terms; its brackets are collected in `by`, if that is given."""
+    number, factors = _upright_factors(factored(expression), facts, by)
+    grouped = ((_grouped(b, facts, by) if b.is_Add else b) ** e for b, e in factors)
+    return sp.Mul(number, *grouped)
 
 
 def simplest(expression: sp.Expr, facts: Facts) -> sp.Expr:
     return shortest(oriented(expression, facts), tidy(expression, facts))
 
 
-def oriented(
-    expression: sp.Expr, facts: Facts, regroup: Callable[[sp.Expr], sp.Expr] = lambda total: total
-) -> sp.Expr:
-    """1 - θ rather than -(θ - 1); a leftover minus goes into a bracket whose sign is unknown."""
-    number, rest = expression.as_coeff_Mul()
-    factors = [list(factor.as_base_exp()) for factor in sp.Mul.make_args(rest)]
-    brackets = [pair for pair in factors if pair[0].is_Add and pair[1].is_Integer]
-    for pair in brackets:
-        if facts.direction(pair[0]) < 0:
-            pair[0], number = -pair[0], number * (-1) ** pair[1]
-    for pair in sorted(brackets, key=lambda pair: -pair[1]):
-        if number < 0 and pair[1] % 2 and not facts.direction(pair[0]):
-            pair[0], number = -pair[0], -number
-        pair[0] = regroup(pair[0])
+def oriented(expression: sp.Expr, facts: Facts) -> sp.Expr:
+    """1 - θ rather than -(θ - 1), and x̄ - μ rather than -(μ - x̄)."""
+    number, factors = _upright_factors(expression, facts)
     return sp.Mul(number, *(base**exponent for base, exponent in factors))
+
+
+def _upright_factors(
+    expression: sp.Expr, facts: Facts, by: sp.Symbol | None = None
+) -> tuple[sp.Expr, list[tuple[sp.Expr, sp.Expr]]]:
+    """A bracket is made positive if its sign is known, or else mostly a sum.
+
+    One that could go either way, or that holds `by`, takes up a leftover minus.
+    """
+    number, rest = expression.as_coeff_Mul()
+    factors, undecided = [], []
+    for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
+        if base.is_Add and exponent.is_Integer:
+            terms = [term for term in base.args if not term.is_number]
+            lean = sum(-1 if term.could_extract_minus_sign() else 1 for term in terms)
+            side = facts.direction(base) or (0 if by is not None and base.has(by) else lean)
+            if side < 0:
+                base, number = -base, number * (-1) ** exponent
+            elif side == 0 and exponent % 2:
+                undecided.append(len(factors))
+        factors.append((base, exponent))
+    if number < 0 and undecided:
+        place = max(undecided, key=lambda place: factors[place][1])
+        factors[place], number = (-factors[place][0], factors[place][1]), -number
+    return number, factors
+
+
+def with_identities(total: sp.Expr, facts: Facts) -> sp.Expr:
+    """n for n₀ + n₁ + n₂, and the like, where that is shorter."""
+    names = {s: v for s in total.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
+    return shortest(total, expanded(total.xreplace(names))) if names and total.is_Add else total
 
 
 def _grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None) -> sp.Expr:
@@ -90,8 +112,8 @@ def _grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None) -> sp.Expr:
     if by is not None and total.has(by):
         parts = separate(total, {by})
         return sp.Add(*(power * _coefficient(part, facts) for power, part in parts.items()))
-    names = {s: v for s in total.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
-    forms = [total, expanded(total.xreplace(names))] if names else [total]
+    total = with_identities(total, facts)
+    forms = [total]
     if len(sp.Add.make_args(total)) > 2:
         for symbol in sorted(total.free_symbols, key=str):
             parts = separate(total, {symbol})
@@ -156,8 +178,15 @@ def derivative(expression: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Exp
     terms = []
     for term in sp.Add.make_args(expression):
         coefficient, function = term.as_independent(variable, as_Add=False)
-        for part in sp.Add.make_args(_slope(function, variable, facts)):
-            terms.append(oriented(sp.Mul(coefficient, part), facts))
+        if function.is_Pow and function.exp.is_Number:
+            base, exponent = function.args
+            inner = _slope(base, variable, facts)
+            terms.append(sp.Mul(coefficient, exponent, inner, base ** (exponent - 1)))
+        else:
+            terms += [
+                coefficient * part for part in sp.Add.make_args(_slope(function, variable, facts))
+            ]
+    terms = [oriented(term, facts) for term in terms]
     return sp.Add(*terms)
 
 
@@ -173,9 +202,6 @@ def _slope(function: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Expr:
         return _slope(first, variable, facts) * rest + first * _slope(rest, variable, facts)
     if function.has(Where) and any(where.has(variable) for where in function.atoms(Where)):
         raise NoRule
-    if function.is_Pow and function.exp.is_Number:
-        base, exponent = function.args
-        return sp.Mul(exponent, base ** (exponent - 1), _slope(base, variable, facts)).xreplace({})
     slope = function.diff(variable)
     if slope.has(sp.Derivative, sp.DiracDelta, sp.Heaviside, sp.re, sp.im, sp.Subs):
         raise NoRule

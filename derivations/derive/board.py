@@ -45,9 +45,8 @@ class Board:
 
         Without a range, the symbol's sign is worked out from the value whenever it is needed.
         """
-        for definition in self._definitions.values():
-            if definition.value == value:
-                return definition.symbol
+        if (symbol := self.known_as(value)) is not None:
+            return symbol
         name = self._free_name(list(wishes), value)
         if is_array(value):
             symbol = sp.MatrixSymbol(name, *value.shape)
@@ -57,6 +56,9 @@ class Board:
             self.facts = self.facts.where(symbol, range_ or value)
         self._definitions[symbol] = Definition(symbol, value)
         return symbol
+
+    def known_as(self, value: sp.Basic) -> Any:
+        return next((s for s, known in self._definitions.items() if known.value == value), None)
 
     def _free_name(self, wishes: list[str], value: sp.Basic) -> str:
         used = {"n", *(v.name for v in self.model.variables), *map(str, self._definitions)}
@@ -81,7 +83,11 @@ class Board:
         yield
 
     def step(
-        self, reason: Prose, target: Target | None = None, value: sp.Basic | None = None, **more: Any
+        self,
+        reason: Prose,
+        target: Target | None = None,
+        value: sp.Basic | None = None,
+        **more: Any,
     ) -> None:
         self.write([Step(reason, target, value, **more)])
 
@@ -90,7 +96,9 @@ class Board:
         lines = self._sections[-1][1]
         for step in steps:
             last = lines[-1] if lines else None
-            if not (last and step.target and (last.target, last.value) == (step.target, step.value)):
+            if not (
+                last and step.target and (last.target, last.value) == (step.target, step.value)
+            ):
                 lines.append(step)
 
     def conclude(self, target: Target, *cases: Case, **more: Any) -> None:
@@ -113,7 +121,9 @@ class Board:
             return replace(step, defines=introduced(parts))
 
         sections = tuple(
-            Section(topic, tuple(map(with_names, steps))) for topic, steps in self._sections if steps
+            Section(topic, tuple(map(with_names, steps)))
+            for topic, steps in self._sections
+            if steps
         )
         for result in self.results.values():
             for case in result.cases:

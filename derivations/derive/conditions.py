@@ -7,7 +7,18 @@ from itertools import islice
 import sympy as sp
 
 from derivations.derive.algebra import expanded, factored, shortest
-from derivations.derive.signs import ANY, NEGATIVE, RELATIONS, ZERO, Facts, Signs, times, upright
+from derivations.derive.signs import (
+    ANY,
+    NEGATIVE,
+    NONPOSITIVE,
+    POSITIVE,
+    RELATIONS,
+    ZERO,
+    Facts,
+    Signs,
+    times,
+    upright,
+)
 from derivations.model.ranges import Interval
 
 Clauses = dict[sp.Expr, Signs]  # each expression has one of these signs
@@ -32,6 +43,7 @@ def simplified(facts: Facts, *conditions: sp.Basic) -> sp.Basic:
             continue
         for key, allowed in _clauses(part, facts):
             clauses[key] = clauses.get(key, ANY) & allowed
+    clauses = _in_whole_numbers(clauses)
     if sp.false in others or _impossible(clauses, facts):
         return sp.false
     for key in sorted(clauses, key=sp.default_sort_key, reverse=True):
@@ -70,14 +82,30 @@ def _clauses(part: sp.Rel, facts: Facts) -> Iterator[tuple[sp.Expr, Signs]]:
     yield key, times(allowed, multiple)
 
 
+def _in_whole_numbers(clauses: Clauses) -> Clauses:
+    """For a count, 2k > 1 says k > 0, k < 1 says k ≤ 0, and 2k = 1 cannot be."""
+    result: Clauses = {}
+    for key, signs in clauses.items():
+        number, rest = key.as_coeff_Add()
+        content, count = rest.as_content_primitive()
+        limit = -number / content
+        if count.is_integer and count != 0 and sum(signs):
+            below = sp.floor(limit) if signs in (POSITIVE, NONPOSITIVE) else sp.ceiling(limit) - 1
+            if limit != 0:
+                key, multiple = upright(count - below)
+                signs = times(POSITIVE if sum(signs) > 0 else NONPOSITIVE, multiple)
+        elif count.is_integer and not limit.is_integer:
+            signs = ANY if signs - ZERO else Signs()
+        result[key] = result.get(key, ANY) & signs
+    return result
+
+
 def _impossible(clauses: Clauses, facts: Facts) -> bool:
     def refuted(facts: Facts) -> bool:
         return any(not facts.signs(key) & allowed for key, allowed in clauses.items())
 
     if refuted(facts):
         return True
-    if len(clauses) < 2:
-        return False
     for key, allowed in clauses.items():
         if allowed & facts.signs(key) == ZERO and refuted(_pinned(key, facts)):
             return True

@@ -2,7 +2,14 @@
 
 import sympy as sp
 
-from derivations.derive.algebra import factored, oriented, pulled_out, shortest, whole
+from derivations.derive.algebra import (
+    factored,
+    oriented,
+    pulled_out,
+    shortest,
+    whole,
+    with_identities,
+)
 from derivations.derive.signs import Facts
 from derivations.model.nodes import RowProduct, RowSum
 
@@ -28,7 +35,10 @@ def _log_of_base(base: sp.Expr, facts: Facts) -> sp.Expr:
     if base.is_Rational:
         return sp.log(base.p) - sp.log(base.q)
     if base.is_Add:
-        base = shortest(pulled_out(whole(sp.together, base)), factored(base))
+        # One denominator would turn a mixture of exponentials inside out.
+        mixture = len(base.atoms(sp.exp)) > 1
+        base = base if mixture else shortest(pulled_out(whole(sp.together, base)), factored(base))
+        base = pulled_out(base)
     return log_of(base, facts) if base.is_Mul or base.as_base_exp()[1] != 1 else sp.log(base)
 
 
@@ -82,19 +92,13 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 
 def gathered(expression: sp.Expr, facts: Facts) -> sp.Expr:
-    """One term for each log, and log(2πσ²) for the logs that share a coefficient with a number."""
+    """One term for each log, and log(2πσ²) for the logs that share their coefficient with π."""
     exponents, others = _by_base(expression)
-    for number in [base for base in exponents if base.is_number]:
-        partners = [b for b, c in exponents.items() if b != number and c == exponents.get(number)]
-        partner = next((b for b in partners if b.is_number), None) or next(
-            (b for b in partners if b.is_Symbol), None
-        )
-        if partner is not None:
-            exponents[number * partner] = exponents.pop(number)
-            del exponents[partner]
-            return gathered(sp.Add(*others, *_logs(exponents, facts)), facts)
-    return sp.Add(*others, *_logs(exponents, facts))
-
-
-def _logs(exponents: dict[sp.Expr, sp.Expr], facts: Facts) -> list[sp.Expr]:
-    return [oriented(sp.Mul(c, sp.log(b)), facts) for b, c in exponents.items()]
+    if sp.pi in exponents:
+        shared, product = exponents.pop(sp.pi), sp.pi
+        for base, exponent in list(exponents.items()):
+            if (base.is_Atom and exponent == shared) or (base.is_number and exponent == -shared):
+                product *= base ** (exponents.pop(base) / shared)
+        exponents[product] = shared
+    logs = (with_identities(c, facts) * sp.log(base) for base, c in exponents.items())
+    return sp.Add(*others, *(oriented(log, facts) for log in logs))

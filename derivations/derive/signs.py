@@ -125,6 +125,8 @@ class Facts:
 
     def _of_sum(self, node: sp.Expr) -> Signs:
         found = ANY
+        if isinstance(meaning := self.ranges.get(node), sp.Expr):
+            return self.signs(meaning)
         if node.is_Add:
             found = ZERO
             for term in node.args:

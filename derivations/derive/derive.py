@@ -1,0 +1,140 @@
+"""The whole derivation of a model, section by section."""
+
+from contextlib import suppress
+
+import sympy as sp
+
+from derivations.derive.algebra import NoRule
+from derivations.derive.board import Board
+from derivations.derive.estimate import derive_estimate
+from derivations.derive.expectation import RowLaw
+from derivations.derive.information import derive_information, irregularity, with_jeffreys
+from derivations.derive.kernels import Diverges
+from derivations.derive.likelihood import Likelihood, derive_likelihood, write_bare_likelihood
+from derivations.derive.limit import OutOfTime, time_limit
+from derivations.derive.logs import exp_of, log_of
+from derivations.derive.mixture import derive_mixture
+from derivations.derive.optimum import MAP, MLE
+from derivations.derive.posterior import Posterior, always_improper, derive_posterior
+from derivations.derive.predictive import derive_predictive
+from derivations.derive.prior import Prior, derive_prior, log_posterior, within
+from derivations.derive.records import Derivation, say
+from derivations.derive.region import Region
+from derivations.derive.sampling import derive_sampling
+from derivations.model.model import Model
+from derivations.model.targets import Target
+
+TIME_LIMIT_SECONDS = 10
+
+
+def derive(model: Model, seconds: float = TIME_LIMIT_SECONDS) -> Derivation:
+    """What is finished when time runs out is kept."""
+    board, timed_out = Board(model), False
+    try:
+        with time_limit(seconds), suppress(NoRule):
+            if model.has_arrays:
+                from derivations.derive.arrays.derive import derive_arrays
+
+                derive_arrays(board)
+            else:
+                _derive_scalars(board)
+    except OutOfTime:
+        timed_out = True
+    _explain_gaps(board, timed_out)
+    return board.derivation(timed_out)
+
+
+def _derive_scalars(board: Board) -> None:
+    with board.section("likelihood"):
+        try:
+            likelihood = derive_likelihood(board)
+        except NoRule:
+            write_bare_likelihood(board)
+            raise
+    board.irregular = irregularity(board, likelihood)
+    with board.section("mle"), suppress(NoRule):
+        derive_estimate(board, likelihood.log, likelihood.region, MLE)
+    with board.section("information"), suppress(NoRule):
+        if board.model.right_censored == sp.false:
+            row = RowLaw(board, likelihood.pieces)
+            if board.irregular is None:
+                derive_information(board, row)
+                if board.model.jeffreys:
+                    with_jeffreys(board, row)
+            derive_sampling(board, row)
+    if len(board.model.priors) == len(board.model.unknowns):
+        _derive_bayesian(board, likelihood)
+
+
+def _derive_bayesian(board: Board, likelihood: Likelihood) -> None:
+    with board.section("prior"):
+        prior = derive_prior(board)
+    region = likelihood.region & prior.bounds
+    # With several unknowns the mode is shortest in the posterior's own parameters, so it waits.
+    mode_first = len(board.model.unknowns) == 1
+    if mode_first:
+        _derive_map(board, likelihood.log, prior, region)
+    with board.section("posterior"):
+        posterior = _derive_posterior(board, likelihood.log, prior, region)
+    if not mode_first:
+        named = posterior is not None and posterior.proper == sp.true
+        _derive_map(board, likelihood.log, prior, region, posterior if named else None)
+    if posterior and posterior.components:
+        with board.section("predictive"):
+            derive_predictive(board, likelihood, posterior)
+
+
+def _derive_map(
+    board: Board, log: sp.Expr, prior: Prior, region: Region, known: Posterior | None = None
+) -> None:
+    with board.section("map"), suppress(NoRule):
+        if known:
+            reason = "Take the log of the joint posterior just found, and leave out its constants."
+            objective = log_posterior(board, known.components[0].log_density, region, reason)
+        else:
+            reason = (
+                "By Bayes' rule the log-posterior is the log-likelihood plus the log-prior. The "
+                "evidence and other constants do not move the peak, so leave them out."
+            )
+            objective = log_posterior(
+                board, log + log_of(prior.density, board.facts), region, reason
+            )
+        derive_estimate(board, objective, region, MAP)
+
+
+def _derive_posterior(board: Board, log: sp.Expr, prior: Prior, region: Region) -> Posterior | None:
+    log_joint = log + log_of(prior.density, board.facts)
+    symbols = [unknown.symbol for unknown in board.model.unknowns]
+    board.step(
+        say("The posterior is proportional to the prior times the likelihood."),
+        Target("joint"),
+        exp_of(log_joint.as_independent(*symbols, as_Add=True)[1]),
+        given=within(region, board),
+        up_to_constant=True,
+    )
+    with suppress(NoRule):
+        return derive_mixture(board, log, prior, region)
+    try:
+        return derive_posterior(board, log_joint, region, prior.normalised)
+    except Diverges:
+        return always_improper(board)
+    except NoRule:
+        board.step(say("This is no family's density, so it is normalised numerically."))
+        return None
+
+
+def _explain_gaps(board: Board, timed_out: bool) -> None:
+    model = board.model
+    solving = "No rule solves for it, so it is found numerically."
+    integrating = "Its integral matches no known density, so it is worked out numerically."
+    kinds = {"mle": solving}
+    if model.priors or model.jeffreys:
+        kinds |= {"map": solving}
+        kinds |= dict.fromkeys(["posterior", "posterior_mean", "posterior_var"], integrating)
+        kinds |= dict.fromkeys(["log_evidence", "predictive"], integrating)
+    for kind, reason in kinds.items():
+        if timed_out:
+            reason = "The algebra ran out of time, so it is worked out numerically."
+        names = [""] if kind in ("log_evidence", "predictive") else [u.name for u in model.unknowns]
+        for name in names:
+            board.missing.setdefault(Target(kind, name), say(reason))

@@ -1,0 +1,106 @@
+"""The distribution of a new row: its density, averaged over the posterior."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import sympy as sp
+
+from derivations.derive.algebra import NoRule, size
+from derivations.derive.board import Board
+from derivations.derive.counting import name_counts
+from derivations.derive.kernels import recognise
+from derivations.derive.likelihood import Likelihood
+from derivations.derive.logs import exp_of, log_of, split_logs
+from derivations.derive.moments import integral_value
+from derivations.derive.posterior import (
+    Component,
+    Posterior,
+    integrate_out,
+    integration_order,
+    or_improper,
+)
+from derivations.derive.records import say
+from derivations.derive.region import Bound
+from derivations.derive.signs import Facts
+from derivations.model.families import Distribution
+from derivations.model.ranges import Interval, Scalars
+from derivations.model.targets import Target
+
+PREDICTIVE = Target("predictive")
+
+
+def derive_predictive(board: Board, likelihood: Likelihood, posterior: Posterior) -> None:
+    model, proper = board.model, posterior.proper
+    new = {column.symbol: column.new for column in model.columns}
+    ranges = {column.new: _new_range(column.symbol, likelihood, new) for column in model.columns}
+    facts = replace(board.facts, ranges={**board.facts.ranges, **ranges}).given(proper)
+    bounds = [replace(bound, slack=bound.slack.xreplace(new)) for bound in likelihood.row_bounds]
+    pieces = [(formula.xreplace(new), when.xreplace(new)) for formula, when in likelihood.pieces]
+    logs = [
+        [
+            _averaged(board, formula, part, bounds, facts.given(when))
+            for part in posterior.components
+        ]
+        for formula, when in pieces
+    ]
+    support = sp.And(*(ranges[x.new].contains(x.new) for x in model.observed if bounds))
+    reason = "Multiply the density of a new observation by the posterior, and integrate."
+    if len(pieces) == len(posterior.components) == 1:
+        (log,) = logs[0]
+        integrand = log_of(pieces[0][0], facts) + posterior.components[0].log_density
+        if not bounds and size(product := exp_of(integrand)) < 45:
+            opening = "Weight the density of a new observation by the posterior."
+            board.step(say(opening), Target("predictive_integrand"), product, given=proper)
+            reason = "Integrate the unknowns out, by recognising the same kind of density again."
+        value = integral_value(log, facts)
+        member = _named(board, log, ranges, facts)
+        if member is None or size(value) < 20:
+            board.step(say(reason), PREDICTIVE, value, given=sp.And(proper, support))
+            reason = "This distribution has a name."
+        if member is not None:
+            board.step(say(reason), PREDICTIVE, member, given=proper)
+            value, support = member, sp.true
+    else:
+        weights = [component.weight for component in posterior.components]
+        totals = [
+            sp.Add(*(w * integral_value(log, facts) for w, log in zip(weights, row, strict=True)))
+            for row in logs
+        ]
+        cases = zip(totals, (when for _, when in pieces), strict=True)
+        value = sp.Piecewise(*cases, (0, True))
+        board.step(say(reason), PREDICTIVE, value, given=sp.And(proper, support))
+    board.conclude(PREDICTIVE, *or_improper(proper, value), support=support)
+
+
+def _new_range(column: sp.Symbol, likelihood: Likelihood, new: dict[sp.Basic, sp.Basic]) -> Scalars:
+    """Everything that a new value may be, whatever the unknowns are."""
+    statistics = likelihood.statistics
+    declared = statistics.board.model[column.name].range
+    if not isinstance(declared, Interval):
+        return declared
+    if sp.Tuple(declared.low, declared.high).has(*statistics.unknowns):
+        declared = replace(statistics.range_of(column), discrete=declared.discrete)
+    return replace(declared, low=declared.low.xreplace(new), high=declared.high.xreplace(new))
+
+
+def _averaged(
+    board: Board, density: sp.Expr, component: Component, bounds: list[Bound], facts: Facts
+) -> sp.Expr:
+    """The log of a density's mean under one part of the posterior."""
+    order = integration_order(board.model)
+    if component.region is None:
+        return log_of(density.xreplace({order[0].symbol: component.point}), facts)
+    integrand = log_of(density, facts) + component.log_density
+    return split_logs(integrate_out(integrand, order, component.region & bounds, facts)[1], facts)
+
+
+def _named(
+    board: Board, log: sp.Expr, ranges: dict[sp.Basic, Scalars], facts: Facts
+) -> Distribution | None:
+    if len(board.model.observed) == 1:
+        x = board.model.observed[0].new
+        with suppress(NoRule):
+            if ranges[x].discrete:
+                return name_counts(log, x, ranges[x], facts)
+            return recognise(log, x, ranges[x], facts, changes=0).member
+    return None

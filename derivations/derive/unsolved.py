@@ -1,0 +1,49 @@
+"""An optimum with no closed form: the equation that it solves, and how to solve that."""
+
+import sympy as sp
+
+from derivations.derive.algebra import separate, size, tidy
+from derivations.derive.optimum import MLE, Climb
+from derivations.derive.records import Step, say
+from derivations.derive.score import sign_part
+from derivations.model.nodes import OverRows
+
+_DEGREES = {3: "cubic", 4: "quartic"}
+
+
+def as_far_as_it_goes(climb: Climb, alone: bool) -> list[Step]:
+    """`alone` says that this is the only unknown left, so that concavity settles the matter."""
+    variable, facts = climb.variable, climb.facts
+    if climb.objective.has(sp.Abs) or climb.score == 0:
+        return []
+    steps = [] if climb.profiled else climb.score_steps()[:1]
+    core = tidy(sign_part(climb.score, variable, facts)[1], facts, variable)
+    start = "Put that in. " if climb.profiled else ""
+    if core.is_polynomial(variable) and not core.has(OverRows):
+        degree = max(power.as_base_exp()[1] for power in separate(core, {variable}, bool))
+        kind = _DEGREES.get(degree, f"polynomial of degree {degree}")
+        text = f"Clear the denominators. A peak inside the range is a root of this {kind}."
+        equation = sp.Eq(core, 0, evaluate=False)
+    else:
+        text = "At a peak inside the range the derivative for {} is zero. No rule solves this."
+        equation = _balanced(climb.score)
+    reason = say(start + text, *[variable] * text.count("{}"))
+    steps.append(climb.step(climb.goal.estimate, reason, equation))
+    if alone and not climb.profiled:
+        if climb.concave:
+            steps += climb.curvature_steps()
+        else:
+            reason = say("The second derivative may change sign, so a search compares all peaks.")
+            steps.append(climb.step(climb.goal.curvature, reason, climb.curvature))
+        if climb.goal is MLE and climb.curvature != 0 and size(climb.curvature) < 40:
+            reason = say("Newton's method repeats this step until it stops moving.")
+            step = sp.Add(variable, sp.Mul(-1, climb.score, 1 / climb.curvature))
+            steps.append(climb.step("newton", reason, step))
+    return steps
+
+
+def _balanced(total: sp.Expr) -> sp.Eq:
+    """total = 0, with the subtracted terms moved to the right."""
+    right = -sp.Add(*(term for term in sp.Add.make_args(total) if term.could_extract_minus_sign()))
+    left = total + right
+    return sp.Eq(*((left, right) if left != 0 else (right, left)), evaluate=False)
