@@ -73,6 +73,8 @@ class DerivationsPlugin(BasePlugin[Options]):
             if not self.serving:
                 raise fault
             log.error(str(fault))
+        for shortfall in (text for page in pages for text in page.shortfalls):
+            log.info(shortfall)
         self._watch({self.site.models, *(path for page in pages for path in page.sources)})
         for page in generated.lessons:
             written[page.path].content_string = page.markdown

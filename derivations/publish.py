@@ -156,6 +156,7 @@ def _mkdocs(level: int) -> Iterator[None]:
     logger, handler = logging.getLogger("mkdocs"), logging.StreamHandler(sys.stderr)
     handler.addFilter(lambda record: not record.getMessage().startswith("Error reading page"))
     logger.setLevel(level)
+    logger.getChild("plugins.derivations").setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         yield

@@ -5,14 +5,14 @@ takes its layout from here, so text, code and typeset mathematics say the same t
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 import sympy as sp
 
-from derivations.model.arrays import MultiGamma, factors
+from derivations.model.arrays import Dot, MultiGamma, factors
 from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows
 
 
@@ -34,6 +34,7 @@ _MINUENDS += [Role.STATISTIC, Role.COVARIATE, Role.OBSERVED]
 _FACTOR_KINDS = {
     sp.binomial: 1,
     **dict.fromkeys((sp.gamma, sp.factorial, BetaFunction, MultiGamma), 3),
+    **dict.fromkeys((Dot, sp.Trace), 4),
     sp.exp: 5,
     sp.log: 7,
     **dict.fromkeys((sp.Sum, sp.Product), 8),
@@ -59,24 +60,27 @@ class Order:
 
     def terms(self, total: sp.Expr) -> list[Quotient]:
         """Positive terms first, the prior before the data, numbers last: a + k - 1."""
-        quotients = {term: self.quotient(term) for term in total.args}
+        quotients = {term: self.quotient(term, in_sum=True) for term in total.args}
         varying = self._has_unknowns(total)
         degrees = self._degrees(total)
         leaders = [term for term in total.args if not (term.is_Number or quotients[term].negative)]
+        has_number = any(term.is_Number for term in total.args)
         constant_leads = not all(map(self._has_unknowns, leaders))
 
         def key(term: sp.Expr) -> tuple:
             leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
             aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
-            taken_away = constant_leads and quotients[term].negative and self._has_unknowns(term)
+            moves = self._has_unknowns(term)
+            after_constants = constant_leads and moves and (has_number or quotients[term].negative)
             return (
                 -degrees.get(term, 0),
-                aside,
-                taken_away,
+                aside or (term.is_Pow and term.exp == sp.S.Half and term.base.is_Add),
+                after_constants,
                 not leading_one,
                 bool(leaders) and term.is_Number,
                 quotients[term].negative,
                 term.is_Number,
+                not (moves and (term.is_Symbol or term.has(sp.log))),
                 self._places(term)[:1],
                 _size(term),
                 self._places(term),
@@ -90,34 +94,50 @@ class Order:
         parts = {term: factors(term) for term in total.args}
         return sorted(
             self.sorted(total.args),
-            key=lambda t: (_is_minus(parts[t][0]), isinstance(parts[t][1][0], sp.Identity)),
+            key=lambda t: (
+                self.quotient(parts[t][0]).negative,
+                isinstance(parts[t][1][0], sp.Identity),
+            ),
         )
 
-    def quotient(self, product: sp.Expr) -> Quotient:
-        """A product as one fraction, with its sign in front and like powers gathered."""
-        number, powers = sp.S.One, []
+    def quotient(self, product: sp.Expr, in_sum: bool = False) -> Quotient:
+        """A product as one fraction, with its sign in front and like powers gathered.
+
+        A product within it, left by `evaluate=False`, stays one factor: w · a/(a + b).
+        """
+        number, powers, turned = sp.S.One, [], False
         for factor in _flattened(product):
             if factor.is_Rational or factor in (sp.oo, -sp.oo):
                 number *= factor
                 continue
             base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
+            if base.is_Add and exponent in (1, -1) and (common := common_factor(base)) != 1:
+                base, number = base / common, number * common**exponent
             if exponent.is_Integer and self.is_backwards(base, squared=exponent.is_even):
-                base, number = -base, number * (-1) ** exponent
+                base, number, turned = -base, number * (-1) ** exponent, True
+            elif in_sum and exponent == 1 and self._starts_negative(base):
+                base, number = -base, -number
             powers.append((base, exponent))
-        if number.is_extended_negative and not _is_minus(product):
+        if turned and number.is_extended_negative and not (in_sum or _is_minus(product)):
             number, powers = self._absorbed(number, powers)
         negative = bool(number.is_extended_negative)
         size, powers = _gathered(abs(number), powers)
         top, bottom = size.as_numer_denom()
         above, below = [top] * (top != 1), [bottom] * (bottom != 1)
-        is_kernel = len(powers) == 1 or any(isinstance(base, sp.exp) for base, _ in powers)
         for base, exponent in powers:
-            all_minus = all(map(_is_minus, sp.Add.make_args(exponent)))
-            downstairs = _is_minus(exponent) or (all_minus and not is_kernel and _is_linear(base))
+            downstairs = _is_minus(exponent) or _is_divisor(base, exponent, powers)
             (below if downstairs else above).append(
                 _power(base, -exponent if downstairs else exponent)
             )
         return Quotient(negative, sorted(above, key=self._factor), sorted(below, key=self._factor))
+
+    def _starts_negative(self, total: sp.Expr) -> bool:
+        """Whether a coefficient takes away its first count: the k - b - n + 1 of a derivative."""
+        if not total.is_Add or total in self.gaps or self.role(total) > Role.STATISTIC:
+            return False
+        first, *others = self.sorted([term for term in total.args if not term.is_number] or [total])
+        counts = self.role(first) <= Role.SIZE and (-first).is_positive
+        return bool(self.roles and counts and (others or first == -N) and N not in others)
 
     def _absorbed(self, number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power]]:
         """A minus sign that came of turning θ - 1 round goes into another difference."""
@@ -151,7 +171,7 @@ class Order:
                     chains.remove(second)
         return chains
 
-    def sorted(self, values: tuple[sp.Basic, ...]) -> list[sp.Basic]:
+    def sorted(self, values: Iterable[sp.Basic]) -> list[sp.Basic]:
         return sorted(values, key=lambda value: (self._places(value), sp.default_sort_key(value)))
 
     def role(self, value: sp.Basic) -> Role:
@@ -160,9 +180,8 @@ class Order:
 
     def _comparison(self, relation: sp.Rel) -> list[sp.Basic | str]:
         """Its subject on the left: k < n, x > θ, a > 1."""
-        if self._precedence(relation.rhs) > self._precedence(relation.lhs) and (
-            relation.lhs.is_number or relation.rhs.is_Symbol
-        ):
+        left, right = (self.role(side) if side.free_symbols else -1 for side in relation.args)
+        if right > left and (left < 0 or relation.rhs.is_Symbol):
             relation = relation.reversed
         return [relation.lhs, relation.rel_op, relation.rhs]
 
@@ -200,6 +219,8 @@ class Order:
         base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
         if isinstance(base, OverRows):
             kind = 2 if base.word == "mean" and base.term.is_Symbol else 8
+        elif factor.is_Mul:
+            kind = 6
         elif exponent == sp.S.Half:
             kind = 4
         elif base.is_Atom and factor.is_number:
@@ -220,21 +241,34 @@ class Order:
         )
 
 
-def common_denominator(total: sp.Expr) -> sp.Integer:
-    """2 for ν/2 + 1/2, which reads better as (ν + 1)/2; 1 where the terms do not share one."""
-    denominators = {sp.denom(term.as_coeff_Mul(rational=True)[0]) for term in total.args}
-    return denominators.pop() if len(denominators) == 1 and _is_linear(total) else sp.S.One
+def common_factor(total: sp.Expr) -> sp.Rational:
+    """What SymPy has multiplied out: the 1/2 of (ν + 1)/2, or the 2 of 2(θ - x). Otherwise 1."""
+    sizes = [abs(term.as_coeff_Mul(rational=True)[0]) for term in total.args]
+    symbolic = [size.q for size, term in zip(sizes, total.args, strict=True) if not term.is_Integer]
+    if len(set(symbolic)) != 1 or not _is_linear(total):
+        return sp.S.One
+    if len(set(sizes)) == 1:
+        return sizes[0]
+    return sp.Rational(1, symbolic[0] if symbolic[1:] else 1)
+
+
+def _is_divisor(base: sp.Expr, exponent: sp.Expr, powers: list[Power]) -> bool:
+    """Whether b^(-a - 1) goes under the bar. A bracket with a fraction, or v beside exp, stays up."""
+    if len(powers) == 1 or not all(map(_is_minus, sp.Add.make_args(exponent))):
+        return False
+    if base.is_Atom:
+        return not any(isinstance(other, sp.exp) for other, _ in powers)
+    return all(sp.denom(term) == 1 for term in sp.Add.make_args(base))
+
+
+def _flattened(product: sp.Expr) -> list[sp.Expr]:
+    """SymPy itself sometimes leaves a constant such as sqrt(2)/2 nested."""
+    nested = (sp.Mul.make_args(f) if f.is_number else (f,) for f in sp.Mul.make_args(product))
+    return [factor for factors in nested for factor in factors]
 
 
 def _is_minus(term: sp.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_negative)
-
-
-def _flattened(product: sp.Expr) -> list[sp.Expr]:
-    """Nested products are left so by `evaluate=False`."""
-    if not product.is_Mul:
-        return [product]
-    return [factor for part in product.args for factor in _flattened(part)]
 
 
 def _gathered(number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power]]:

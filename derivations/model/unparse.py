@@ -7,7 +7,7 @@ import sympy as sp
 
 from derivations.model import arrays, nodes
 from derivations.model.families import Distribution
-from derivations.model.ordering import Order, Quotient, common_denominator
+from derivations.model.ordering import Order, Quotient, common_factor
 
 _GAMMAS = (sp.gamma, sp.factorial, sp.binomial, nodes.BetaFunction)
 _NAMES = {
@@ -161,8 +161,8 @@ class FormulaWriter:
     def total(self, total: sp.Add) -> Written:
         if arrays.is_array(total):
             texts = [self.text(term) for term in self.order.matrix_terms(total)]
-        elif (denominator := common_denominator(total)) != 1:
-            return Written(f"({self.text(total * denominator)}) / {denominator}", Binding.PRODUCT)
+        elif common_factor(total) != 1:
+            return self.signed(self.order.quotient(total))
         else:
             texts = [self.signed(term, Binding.PRODUCT).text for term in self.order.terms(total)]
         rest = (f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in texts[1:])

@@ -75,8 +75,11 @@ class Document:
     @cached_property
     def warnings(self) -> list[str]:
         late = "The algebra ran out of time. What is missing here is found numerically by `fit`."
-        withheld = [f"Withheld: {failure}" for failure in self.verified.failures]
-        return withheld + [late] * self.derivation.timed_out
+        failed = dict.fromkeys(str(failure.target) for failure in self.verified.failures)
+        withheld = (
+            f"What did not pass the numeric check is withheld: lines about {', '.join(failed)}."
+        )
+        return [withheld] * bool(failed) + [late] * self.derivation.timed_out
 
     @cached_property
     def checks(self) -> list[Checked]:

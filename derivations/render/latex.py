@@ -8,9 +8,9 @@ from functools import singledispatchmethod
 import sympy as sp
 
 from derivations.model import nodes
-from derivations.model.arrays import MatrixRowSum, is_array
+from derivations.model.arrays import Dot, MatrixRowSum, is_array
 from derivations.model.families import Distribution
-from derivations.model.ordering import Quotient, Role, common_denominator
+from derivations.model.ordering import Quotient, Role, common_factor
 from derivations.render.glyphs import Glyph
 from derivations.render.notation import Notation
 from derivations.render.tex import BREAK, SHORT, bracketed, fraction, tall, unbroken, visible
@@ -39,7 +39,16 @@ _FUNCTIONS = {
 }
 _BIG_OPERATORS = (nodes.RowSum, nodes.RowProduct, MatrixRowSum, sp.Sum, sp.Product)
 _ENCLOSED = (sp.factorial, *_BIG_OPERATORS)  # as the argument of log
-_APART = (*_OPERATORS, sp.loggamma, sp.polygamma, sp.binomial, nodes.Where, *_BIG_OPERATORS)
+_APART = (
+    *_OPERATORS,
+    sp.loggamma,
+    sp.polygamma,
+    sp.binomial,
+    nodes.Where,
+    Dot,
+    sp.Trace,
+    *_BIG_OPERATORS,
+)
 
 
 @dataclass(frozen=True)
@@ -74,10 +83,12 @@ class Printer:
     def operand(self, value: sp.Basic) -> str:
         """As one factor among others."""
         text = self(value)
-        is_sum = value.is_Add and (is_array(value) or common_denominator(value) == 1)
+        is_sum = value.is_Add and (is_array(value) or common_factor(value) == 1)
         return (
             bracketed(text)
-            if is_sum or (self.small and value.is_Add) or text.startswith("-")
+            if is_sum
+            or (self.small and "/" in text and (value.is_Add or value.is_Mul))
+            or text.startswith("-")
             else text
         )
 
@@ -139,8 +150,8 @@ class Printer:
 
     @node.register
     def _sum(self, total: sp.Add) -> str:
-        if (denominator := common_denominator(total)) != 1:
-            return self.over([total * denominator], [denominator])
+        if common_factor(total) != 1:
+            return self.signed(self.notation.order.quotient(total))
         return self.joined([self.signed(term, True) for term in self.notation.order.terms(total)])
 
     def joined(self, terms: list[str]) -> str:
@@ -180,12 +191,13 @@ class Printer:
         constant = min(map(role, above)) < Role.UNKNOWN and max(map(role, below)) < Role.UNKNOWN
         if constant and (is_exp or not exponent.is_number) and role(factor) >= Role.UNKNOWN:
             return True
-        beside_more = len(above + below) > 2 or not exponent.is_number
-        return (is_exp or (base.is_Add and beside_more)) and tall(self(factor))
+        beside = not exponent.is_number or all(part.is_number for part in below)
+        return (is_exp or (base.is_Add and beside)) and tall(self(factor))
 
     def over(self, above: list[sp.Expr], below: list[sp.Expr]) -> str:
         if not self.small:
-            return fraction(self.factors(above, True) or "1", self.factors(below, True))
+            inner = replace(self, small=True)  # no fraction stands on another
+            return fraction(inner.factors(above, True) or "1", inner.factors(below, True))
         top, bottom = self.factors(above) or "1", self.factors(below)
         top = bracketed(top) if above and self.runs_on(above[-1]) else top
         return f"{top}/{bracketed(bottom) if below[1:] else bottom}"
@@ -212,7 +224,7 @@ class Printer:
 
     def _times(self, before: str, after: str) -> str:
         long = BREAK * (visible(before) + visible(after) > 2 * SHORT)
-        if after[0].isdigit() or (self.numbers and after.startswith((r"\frac", "(-"))):
+        if after[0].isdigit() or after.startswith((r"\frac", "(-") if self.numbers else r"\frac"):
             return rf" {long}\cdot "
         wordy = r"\mathrm" in after[:8] or re.search(r"(\\mathrm\{\w+\}|!|\\right\))$", before)
         function = after.startswith((r"\Gamma", r"\psi", "e^", r"\mathbf{1}"))
@@ -274,10 +286,11 @@ class Printer:
             return inner.big("\\" + value.word, inner.row, "n", term)
         if value.word in ("min", "max"):
             return rf"\{value.word}_{{{inner.row}}} {inner.operand(term)}"
-        if value.word == "median":
-            return rf"\operatorname{{median}}_{{{inner.row}}}{bracketed(inner(term))}"
-        side = value.word.removeprefix("median_")
-        return rf"\operatorname{{{side}\,median}}_{{{inner.row}}}{bracketed(inner(term))}"
+        side = value.word.removeprefix("median").lstrip("_")
+        name = rf"\operatorname{{{side}\,median}}" if side else r"\operatorname{median}"
+        if term.is_Symbol:
+            return name + bracketed(self.notation.glyph(term).latex())
+        return f"{name}_{{{inner.row}}}{bracketed(inner(term))}"
 
     def _is_bar(self, value: sp.Basic) -> bool:
         return isinstance(value, nodes.RowMean) and value.term.is_Symbol

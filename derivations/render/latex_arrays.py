@@ -5,12 +5,13 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.model import arrays
-from derivations.model.nodes import N
+from derivations.model.nodes import N, OverRows
 from derivations.render.glyphs import Glyph
 from derivations.render.latex import Printer
 from derivations.render.tex import BREAK, bracketed, unbroken
 
 TRANSPOSED = r"\top"
+_OF_ALL_ROWS = (OverRows, arrays.MatrixRowSum, arrays.MatrixRowMean, arrays.Stacked)
 
 
 class ArrayPrinter(Printer):
@@ -20,6 +21,8 @@ class ArrayPrinter(Printer):
         if glyph := self._glyph_of(value):
             return glyph.latex()
         match value:
+            case sp.Eq(lhs=arrays.Named()) if not self.row and self._is_of_one_row(value.lhs):
+                return self.over_rows()(value)
             case sp.MatAdd():
                 return self.joined([self(term) for term in self.notation.order.matrix_terms(value)])
             case sp.MatMul():
@@ -85,8 +88,7 @@ class ArrayPrinter(Printer):
             case arrays.VectorOf(), 1, _, _:
                 return Glyph("1", bold=True)
             case arrays.Named(), name, meaning:
-                of_row = any(s.name in self.notation.columns for s in meaning.free_symbols)
-                index = [self.row or "i"] * of_row
+                index = [self.row or self.over_rows().row] * self._is_of_one_row(meaning)
                 index += [self(arrays.INDEX)] * (arrays.INDEX in meaning.free_symbols)
                 return self.notation.glyph(name).suffixed(*index)
             case arrays.MatrixRowMean(), sp.MatrixSymbol() as column:
@@ -104,12 +106,20 @@ class ArrayPrinter(Printer):
                 return replace(glyph, bold=False).suffixed(self(index))
         return None
 
+    def _is_of_one_row(self, value: sp.Basic) -> bool:
+        if isinstance(value, _OF_ALL_ROWS):
+            return False
+        if value.is_Symbol or isinstance(value, sp.MatrixSymbol):
+            return value.name in self.notation.columns
+        return any(map(self._is_of_one_row, value.args))
+
     def _scaled(self, number: sp.Expr, matrices: list[sp.Basic]) -> str:
         quotient = self.notation.order.quotient(number)
         weight = self.signed(quotient, among_terms=True)
         if weight in ("1", "-1"):
             return weight[:-1] + self._chain(matrices)
-        if quotient.below and not quotient.above and matrices[0].is_Add and not matrices[1:]:
+        alone = not matrices[1:] and (matrices[0].is_Add or self.is_named(matrices[0]))
+        if quotient.below and not quotient.above and alone:
             return "-" * quotient.negative + self.over([matrices[0]], quotient.below)
         if quotient.above and self.runs_on(quotient.above[-1]):
             weight = "-" * quotient.negative + bracketed(weight.removeprefix("-"))

@@ -32,17 +32,21 @@ def mathml(latex: str, display: bool = False) -> str:
 
 def inline(latex: str) -> str:
     """Mathematics within a sentence; a long formula breaks with the text."""
-    return "".join(_unindexed(mathml(part)) for part in pieces(latex))
+    return "".join(_for_a_page(mathml(part)) for part in pieces(latex))
 
 
 def block(latex: str) -> str:
     """A displayed formula, in parts that the browser sets on as many lines as it needs."""
-    parts = (_unindexed(mathml(part)) for part in pieces(latex))
-    content = "".join(part.replace("<math", '<math displaystyle="true"', 1) for part in parts)
+    parts = (_for_a_page(mathml(part, display=True)) for part in pieces(latex))
+    content = "".join(part.replace('display="block"', 'displaystyle="true"') for part in parts)
     return f'<div class="formula wraps">{content}</div>'
 
 
-def _unindexed(element: str) -> str:
+def _for_a_page(element: str) -> str:
+    """Kept out of the search index. A prime is drawn raised already, so it is no superscript."""
+    element = re.sub(
+        "<msup>(<mi>.</mi>)<mo>([′″])</mo></msup>", r"<mrow>\1<mi>\2</mi></mrow>", element
+    )
     return element.replace("<math", "<math data-search-exclude", 1)
 
 
@@ -83,7 +87,7 @@ def _typeset(found: re.Match[str], paragraph: str) -> str:
         start = paragraph[found.start() :][:60]
         raise InputError(f"a $$ is not closed before its paragraph ends: {start}")
     tag = "div" if paragraph.strip() == found[0] else "span"
-    return f'<{tag} class="formula">{_unindexed(mathml(found["display"], display=True))}</{tag}>'
+    return f'<{tag} class="formula">{_for_a_page(mathml(found["display"], display=True))}</{tag}>'
 
 
 class _Placed(Preprocessor):

@@ -41,7 +41,8 @@ def model_page(path: Path) -> Page:
             claims=judged(document, model.claims),
             source=read_text(path),
         )
-    return Page("", markdown, summary_of(document), sources)
+    shortfalls = tuple(pipeline.shortfalls(document.verified))
+    return Page("", markdown, summary_of(document), sources, shortfalls)
 
 
 def summary_of(document: Document) -> Summary:

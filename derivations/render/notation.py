@@ -1,5 +1,6 @@
 """A model's notation: the symbol of each name, and the left side of each target."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,6 +32,8 @@ class Notation:
         name = symbol.name
         if name in self._glyphs:
             return self._glyphs[name]
+        if name not in self.model.symbols and (usual := self._usual_reading(name)):
+            return replace(Glyph.of(usual), bold=is_array(symbol))
         stem, _, suffix = name.rpartition("_")
         if name in self.model.symbols or stem not in self._glyphs or not suffix:
             return replace(Glyph.of(self.model.symbols.get(name, name)), bold=is_array(symbol))
@@ -38,6 +41,13 @@ class Notation:
         updated = replace(parent, subscripts=("n",))
         is_free = suffix == "n" and updated not in self._glyphs.values()
         return updated if is_free else parent.suffixed(suffix)
+
+    def _usual_reading(self, name: str) -> str | None:
+        """`lam` is λ, and `sigma2` is σ², unless another name says otherwise."""
+        names = {variable.name for variable in self.model.variables}
+        if found := re.fullmatch("(sigma|tau)(2|_?sq)", name):
+            return None if names & {found[1], f"{found[1]}1"} else f"{found[1]}^2"
+        return "lambda" if name == "lam" and not names & {"lambda", "λ"} else None
 
     def free(self, *letters: str) -> str:
         """The first of the letters that is not one of the model's symbols."""
@@ -55,6 +65,7 @@ class Notation:
     def order(self) -> Order:
         model = self.model
         roles = dict.fromkeys((v.name for v in model.known), Role.KNOWN)
+        roles |= dict.fromkeys((v.name for v in model.sizes), Role.SIZE)
         for definition in self.definitions:
             stem = definition.symbol.name.rpartition("_")[0]
             updates = definition.symbol.name.endswith("_n") or roles.get(stem) == Role.KNOWN

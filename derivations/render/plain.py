@@ -13,9 +13,11 @@ from derivations.render.words import Math, Words, words
 _RAISED = dict(zip("0123456789+−()ni⊤*′″", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱᵀ*′″", strict=True))
 _LOWERED = dict(zip("0123456789aehijklmnoprstuvx", "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ", strict=True))
 _ACCENTS = {"ˆ": "\u0302", "\u0302": "\u0302", "¯": "\u0304", "˜": "\u0303", "~": "\u0303"}
-_SPACED = frozenset("+−=<>≤≥≠≈∝∼∈∣×⋅·⟺:")
+_SPACED = frozenset("+−=<>≤≥≠≈≺⪯≻⪰∝∼∈∣×⋅·⟺:")
+_ENDS_PRODUCT = re.compile(rf"[{''.join(_SPACED)},)\]]|(if|for|where|and|or|otherwise)\b")
+_SOFT = "\0"  # a space, if a letter or bracket follows
 _UNSEEN = re.compile("[\u2061-\u2064\ufe00\ufe01]")
-_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\|[^|]*\|")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]|\{[^{}]*\}|\|[^|]*\||‖[^‖]*‖")
 
 
 def plain_words(text: Words | Math) -> str:
@@ -25,6 +27,7 @@ def plain_words(text: Words | Math) -> str:
 def plain(latex: str) -> str:
     source = mathml(latex, display=True).replace("&ApplyFunction;", "\u2061")
     text = _UNSEEN.sub("", re.sub("\u2061(?![([])", " ", _row(fromstring(source))))
+    text = re.sub(rf"{_SOFT}(?=[^\W⁰¹²³⁴-⁹ⁿ]|[(√])", " ", text).replace(_SOFT, "")
     text = re.sub(r"\s+", " ", text.replace("∣", "|"))
     return re.sub(r"(?<=[(\[{]) | (?=[)\]},;])", "", text).strip()
 
@@ -33,7 +36,7 @@ def _row(row: Element) -> str:
     parts = [_node(child) for child in row]
     for place, child in enumerate(row):
         before, after = "".join(parts[:place]).strip(), "".join(parts[place + 1 :]).strip()
-        multiplies = after and after[0] not in {*_SPACED, *",)]"}
+        multiplies = after and not _ENDS_PRODUCT.match(after)
         if child.tag == "mfrac" and (multiplies or before.endswith("\u2061")):
             parts[place] = f"{_closed(parts[place])} "
     return "".join(parts)
@@ -69,11 +72,15 @@ def _node(node: Element) -> str:
             return parts[0] + _script(parts[1], _RAISED, "^")
         case "msubsup":
             below, above = _script(parts[1], _LOWERED, "_"), _script(parts[2], _RAISED, "^")
-            return parts[0] + (above + below if below[0] == "_" else below + above)
+            return parts[0] + (
+                above + below if below[0] == "_" and above[0] != "^" else below + above
+            )
         case "mtable":
             return "; ".join(parts) + "}" * ("displaystyle" in node.attrib and _is_cases(node))
         case "mtr":
-            return " ".join(parts)
+            return (" " if _is_cases(node) or not parts[1:] or "otherwise" in parts else ", ").join(
+                parts
+            )
     return _row(node)
 
 
@@ -82,14 +89,16 @@ def _is_cases(table: Element) -> bool:
 
 
 def _script(text: str, small: dict[str, str], sign: str) -> str:
+    text = text.removesuffix(_SOFT)
     if all(letter in small for letter in text) and (len(text) < 3 or not text.isalpha()):
         return "".join(small[letter] for letter in text)
     simple = re.fullmatch(r"[\w,]+", text) if sign == "_" else re.fullmatch(r"[0-9.]+|\S", text)
-    return f"{sign}{text} " if simple else f"{sign}({text}) "
+    return f"{sign}{text}{_SOFT}" if simple else f"{sign}({text}){_SOFT}"
 
 
 def _outline(text: str) -> str:
     """The text with every bracket and its content as one mark."""
+    text = text.replace(_SOFT, "")
     while (shorter := _BRACKETS.sub("□", text)) != text:
         text = shorter
     return text
@@ -98,7 +107,7 @@ def _outline(text: str) -> str:
 def _is_single(text: str) -> bool:
     """Whether it is one number, name, bracket or function value, perhaps with scripts."""
     marks = "".join([*_RAISED.values(), *_LOWERED.values(), *_ACCENTS.values()])
-    one = r"[\d.]+|[ΓBψ]□|√?[^\s√]"
+    one = r"[\d.]+|[ΓBψ]□|[√∂]?²?[^\s√]"
     return bool(re.fullmatch(rf"({one})[{re.escape(marks)}!]*(_\w+)?( ?\^\S)?", _outline(text)))
 
 

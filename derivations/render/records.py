@@ -70,6 +70,7 @@ class Page:
     markdown: str
     summary: Summary | None = None
     sources: Mapping[Path, str] = field(default_factory=dict)
+    shortfalls: tuple[str, ...] = ()  # for the author: what was withheld, and why
     fault: Exception | None = None
 
 

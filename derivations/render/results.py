@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import sympy as sp
 
 from derivations.derive.records import Case, Definition, Derivation, Result
+from derivations.model.arrays import is_array
 from derivations.model.targets import KINDS, Target
 from derivations.render.code import numpy_code
-from derivations.render.steps import where
+from derivations.render.steps import with_names
 from derivations.render.tex import BREAK, unbroken
-from derivations.render.words import Math, Words, capitalised, listed, words
+from derivations.render.words import Math, Words, capitalised, cased, listed, words
 from derivations.render.writer import Writer
 from derivations.verify.verified import Verified
 
@@ -68,6 +69,8 @@ def in_order(derivation: Derivation, targets: Iterable[Target]) -> list[Target]:
 
 def title(writer: Writer, target: Target) -> Words:
     name = TITLES.get(target.kind) or capitalised(KINDS[target.kind].removeprefix("the "))
+    if target.kind == "posterior_var" and is_array(writer.notation.model[target.unknown].symbol):
+        name = "Posterior covariance"
     if target.unknown and len(writer.notation.unknowns) > 1:
         joint = " for " if target.kind in ("fisher", "mle_bias", "mle_var") else " of "
         return words(name, joint, writer.math(target.unknown))
@@ -78,15 +81,19 @@ def cards(verified: Verified, writer: Writer, targets: Iterable[Target]) -> list
     """A name is defined on the first card that uses it."""
     derivation, made = verified.derivation, []
     seen: set[Definition] = set()
+    exceptions: dict[tuple[Words, ...], Target] = {}
     for target in targets:
         result = derivation.results[target]
         used = definitions_in(derivation, parts_of(result))
         fresh = [definition for definition in used if definition not in seen]
         seen.update(used)
-        copied = [equation(writer, result), *(line.latex for line in where(writer, used))]
+        copied = with_names(writer, equation(writer, result), used)
         main, *others = result.cases
-        has_formula = main.status == "unique" and main.value is not None
+        has_formula = bool(main.ends) or (main.status == "unique" and main.value is not None)
         notes = [_case(writer, result, case, "Otherwise") for case in others]
+        earlier = exceptions.setdefault(tuple(notes), target)
+        if earlier != target and len(notes) > 1:
+            notes = [words("Otherwise, as for ", writer.math(earlier), ".")]
         if not has_formula:
             notes.insert(0, _case(writer, result, main, ""))
         elif main.note:
@@ -97,9 +104,9 @@ def cards(verified: Verified, writer: Writer, targets: Iterable[Target]) -> list
                 anchor(target),
                 title(writer, target),
                 _badge(verified, result),
-                (*[Math(main_line(writer, result))] * has_formula, *where(writer, fresh)),
+                with_names(writer, main_line(writer, result) if has_formula else "", fresh),
                 tuple(notes),
-                unbroken(r" \quad ".join(copied)),
+                unbroken(r" \quad ".join(line.latex for line in copied)),
                 numpy_code(derivation, result, used),
             )
         )
@@ -141,7 +148,7 @@ def definitions_in(derivation: Derivation, formulas: Iterable[sp.Basic]) -> list
 
 def main_line(writer: Writer, result: Result) -> str:
     """The textbook case, with its condition."""
-    line = writer.equation(result.target, result.main.value)
+    line = writer.left(result.target, result.main.value) + outcome(writer, result, result.main)
     return line + writer.proviso(result.support, "for") + writer.proviso(result.main.when)
 
 
@@ -169,7 +176,7 @@ def all_cases(writer: Writer, result: Result) -> str:
 def outcome(writer: Writer, result: Result, case: Case) -> str:
     if case.ends:
         low, high = (writer.right(result.target, end) for end in case.ends)
-        return rf"\text{{any of }} [{low}, {BREAK}{high}]"
+        return rf"\text{{any value in }} [{low}, {BREAK}{high}]"
     if case.status == "infinite":
         return r"\infty" if case.value is None else writer.printer(case.value)
     if case.value is None:
@@ -184,11 +191,12 @@ def _case(writer: Writer, result: Result, case: Case, opening: str) -> Words:
         () if case.when == sp.true else (", if " if opening else "If ", Math(small(case.when)))
     )
     lead = words(opening, *condition)
-    said = verdict(writer, result.target, case)
-    if not lead and isinstance(first := said.parts[0], str):
-        said = words(capitalised(first), *said.parts[1:])
-    note = words(" ", writer.words(case.note)) if case.note else ""
-    return words(lead, ", " * bool(lead), said, ".", note)
+    note = writer.words(case.note) if case.note else words()
+    if note and case.status in ("unbounded", "infinite", "improper"):
+        said = note  # it is the verdict, with its reason
+    else:
+        said = words(verdict(writer, result.target, case), ".", " " * bool(note), note)
+    return words(lead, ", " * bool(lead), cased(said, upper=not lead))
 
 
 def verdict(writer: Writer, target: Target, case: Case) -> Words:

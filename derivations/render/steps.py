@@ -11,7 +11,7 @@ from derivations.model.families import Distribution
 from derivations.model.model import Density, Model, Variable
 from derivations.model.ranges import Scalars
 from derivations.model.targets import Target
-from derivations.render.tex import BREAK, SHORT, unbroken, visible
+from derivations.render.tex import BREAK, LINE, SHORT, unbroken, visible
 from derivations.render.words import Math, Words, words
 from derivations.render.writer import Writer
 
@@ -24,6 +24,7 @@ TOPICS = {
     "posterior": "The posterior",
     "predictive": "Prediction",
 }
+_DEFINITE = {"": "", "<": r" \prec 0", "<=": r" \preceq 0", ">": r" \succ 0", ">=": r" \succeq 0"}
 _SIGNS = {"": "", "<": " < 0", "<=": r" \le 0", ">": " > 0", ">=": r" \ge 0"}
 
 
@@ -36,9 +37,11 @@ class Line:
 def lines(writer: Writer, steps: Iterable[Step]) -> list[Line]:
     written, previous = [], None
     for step in steps:
-        formulas = [] if step.value is None else [Math(formula(writer, step, previous))]
-        named = where(writer, step.defines) if formulas else map(writer.definition, step.defines)
-        written.append(Line(writer.words(step.reason), (*formulas, *named)))
+        if step.value is None:
+            formulas = tuple(map(writer.definition, step.defines))
+        else:
+            formulas = with_names(writer, formula(writer, step, previous), step.defines)
+        written.append(Line(writer.words(step.reason), formulas))
         previous = step
     return written
 
@@ -50,9 +53,10 @@ def formula(writer: Writer, step: Step, previous: Step | None = None) -> str:
         return writer.printer(value)
     left = writer.left(target, value, step.up_to_constant)
     if previous and _continues(previous, step):
-        name, sign = left.rsplit(BREAK, 1)
-        left = rf"\phantom{{{unbroken(name)}}} {sign}" if visible(name) < SHORT else "{}" + sign
-    return left + right_side(writer, target, step) + _SIGNS[step.sign] + writer.proviso(step.given)
+        name, equals = left.rsplit(BREAK, 1)
+        left = rf"\phantom{{{unbroken(name)}}} {equals}" if visible(name) < SHORT else "{}" + equals
+    sign = (_DEFINITE if is_array(value) else _SIGNS)[step.sign]
+    return left + right_side(writer, target, step) + sign + writer.proviso(step.given)
 
 
 def right_side(writer: Writer, target: Target, step: Step) -> str:
@@ -60,11 +64,16 @@ def right_side(writer: Writer, target: Target, step: Step) -> str:
     return writer.right(target, step.value) + rf" {BREAK}+ \text{{const}}" * constant
 
 
-def where(writer: Writer, definitions: Iterable[Definition]) -> list[Math]:
-    """Short definitions share a line."""
-    texts = [writer.definition(definition).latex for definition in definitions]
-    whole = [unbroken(text) if visible(text) < 2 * SHORT else text for text in texts]
-    return [Math(r"\text{where } " + rf",\quad {BREAK}".join(whole))] if whole else []
+def with_names(writer: Writer, line: str, definitions: Iterable[Definition]) -> tuple[Math, ...]:
+    """A formula and the names that it brings in; what is short shares a line."""
+    rows = [line] * bool(line)
+    for place, definition in enumerate(definitions):
+        text = r"\text{where } " * (place == 0) + writer.definition(definition).latex
+        if rows and visible(rows[-1] + text) < 2 * LINE and r"\quad" not in line * (place == 0):
+            rows[-1] += "," * (place > 0) + rf" \quad {BREAK}{unbroken(text)}"
+        else:
+            rows.append(text if place == 0 else r"\text{and } " + text)
+    return tuple(map(Math, rows))
 
 
 def _is_number(step: Step) -> bool:
@@ -83,8 +92,9 @@ def statement(writer: Writer) -> list[Line]:
     model = writer.notation.model
     censored = rf"\text{{if }} {writer.printer(model.right_censored)}\text{{, }}{BREAK}"
     censored += rf"\text{{the true value exceeds }} {writer.latex(model.observed[0].name)}"
+    *others, last = observation(writer)
     rows = {
-        "Each observation": [*observation(writer), _ranges(writer, model.observed)],
+        "Each observation": [*others, rf"{last}, \quad {BREAK}{_ranges(writer, model.observed)}"],
         "Censoring": [censored] * (model.right_censored != sp.false),
         "Given with each": [_ranges(writer, model.covariates)],
         "Unknown": [_ranges(writer, model.unknowns)],

@@ -33,3 +33,11 @@ def listed(items: Iterable[str | Math | Words], last: str = " and ", comma: str 
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def cased(text: Words, upper: bool) -> Words:
+    """To start a sentence, or to go on with one."""
+    first, *rest = text.parts
+    if isinstance(first, str):
+        first = capitalised(first) if upper else first[:1].lower() + first[1:]
+    return words(first, *rest)

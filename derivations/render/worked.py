@@ -25,7 +25,7 @@ from derivations.render.writer import Writer
 
 DIGITS = 6  # enough to follow each line with a calculator
 LISTED = 12  # rows or entries that are written out
-_WITH_PRIOR = ("map", "posterior", "conditional", "posterior_mean", "posterior_var")
+_WITH_PRIOR = ("map", "posterior", "posterior_mean", "posterior_var")
 
 
 def number(value: Any, digits: int = DIGITS) -> str:
@@ -37,16 +37,17 @@ def number(value: Any, digits: int = DIGITS) -> str:
         return f"({_some(array, digits)})" + r"^{\top}"
     if len(array) > LISTED // 2:
         return rf"\text{{a }} {len(array)} \times {array.shape[1]} \text{{ matrix}}"
-    return matrix([[number(entry, digits) for entry in row] for row in array])
+    return matrix([[number(entry, min(digits, 4)) for entry in row] for row in array])
 
 
-def _some(values: Any, digits: int = DIGITS) -> str:
-    shown = [number(value, digits) for value in values[:LISTED]]
-    return rf",\, {BREAK}".join(shown + [r"\dots"] * (len(values) > LISTED))
+def _some(values: Any, digits: int = DIGITS, most: int = LISTED) -> str:
+    shown = [number(value, digits) for value in values[:most]]
+    return rf",\, {BREAK}".join(shown + [r"\dots"] * (len(values) > most))
 
 
 def _equals(value: Any, digits: int = DIGITS) -> str:
-    rounded = any(is_rounded(entry, digits) for entry in np.ravel(value))
+    shown = min(digits, 4) if np.squeeze(value).ndim > 1 else digits
+    rounded = any(is_rounded(entry, shown) for entry in np.ravel(value))
     return f" {BREAK}" + (r"\approx " if rounded else "= ") + number(value, digits)
 
 
@@ -60,7 +61,7 @@ class Example:
         chosen = list(targets) or self._all_targets()
         cases = [case for target in chosen if (case := self.case(target))]
         values = [case.value for case in cases if case.value is not None]
-        values += [end for case in cases for end in case.ends or ()]
+        values += [part for case in cases for part in (case.when, *(case.ends or ()))]
         definitions = results.definitions_in(self.derivation, values)
         named = [Math(self._definition(definition)) for definition in definitions]
         lines = [
@@ -90,16 +91,20 @@ class Example:
 
     def _all_targets(self) -> list[Target]:
         model = self.fit.model
-        kinds = ("mle", *_WITH_PRIOR) if model.priors else ("mle",)
+        if not self.fit.proper:
+            kinds = ("mle", "map") if model.priors else ("mle",)
+            return [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
+        kinds = ("mle", *_WITH_PRIOR)
         each = [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
-        return each + [Target("predictive"), Target("log_evidence")] * bool(model.priors)
+        return each + [Target("predictive"), Target("log_evidence")]
 
     def _given(self) -> Iterator[Line]:
         sample, latex = self.fit.sample, self.writer.latex
         data = [f"n = {number(sample.n)}"]
         for column in self.fit.model.columns:
-            if not is_array(column.symbol) or sample.n == 1:
-                data.append(f"{latex(column.name)} = {_some(sample.columns[column.name])}")
+            rows = sample.columns[column.name]
+            shown = _some(rows, most=LISTED // 4 if is_array(column.symbol) else LISTED)
+            data.append(f"{latex(column.name)} = {shown}")
         if sample.counts is not None:
             data.append(rf"\text{{with frequencies }} {_some(sample.counts)}")
         yield Line(words("The data"), tuple(map(Math, data)))
@@ -143,9 +148,12 @@ class Example:
         """A distribution, or a formula of the unknowns or a new row, with the rest put in."""
         value = case.value
         parts = value.args[1:] if isinstance(value, Distribution) else (value,)
+        numbers = self._constants(parts).union(
+            filter(self._is_known, parts), *map(self._leaves, parts)
+        )
         left = self.writer.left(result.target, value)
         support = self.writer.proviso(result.support, "for")
-        return left + self._substituted(value, self._constants(parts)) + support
+        return left + self._substituted(value, numbers) + support
 
     def _verdict(self, target: Target, case: Case, title: Words) -> Line:
         said = results.verdict(self.writer, target, case)
@@ -159,13 +167,21 @@ class Example:
     def _with_condition(self, title: Words, case: Case) -> Words:
         if case.when == sp.true:
             return title
-        return words(title, ", as ", Math(self.writer.small(case.when)))
+        return words(title, ", since ", Math(self.writer.small(case.when)))
 
     def _value(self, target: Target) -> Any:
         """The fit's own number, which is computed with more care than a formula as written."""
         if target.kind in ("mle", "map"):
             estimate = getattr(self.fit, target.kind)
             return estimate.point[target.unknown] if estimate and estimate.point else None
+        unknown = self.fit.model[target.unknown].symbol if target.unknown else None
+        if is_array(unknown) and target.kind in ("posterior_var", "fisher", "mle_var"):
+            case = self.case(target)  # a whole matrix, of which the fit has only the diagonal
+            return (
+                evaluate(case.value, self.fit.values)
+                if case and self._is_known(case.value)
+                else None
+            )
         if target.kind in ("posterior_mean", "posterior_var", "fisher", "mle_bias", "mle_var"):
             return getattr(self.fit, target.kind).get(target.unknown)
         return self.fit.log_evidence if target.kind == "log_evidence" else None
@@ -187,7 +203,7 @@ class Example:
     def _chain(self, left: str, formula: sp.Basic, value: Any, written: str = "") -> str:
         """formula = the formula with numbers = its value; a link that says nothing is left out."""
         links = [written or self.writer.printer(formula)]
-        if not formula.has(sp.MatrixSymbol):
+        if not is_array(formula):
             links.append(
                 self._added_up(formula) or self._substituted(formula, self._leaves(formula))
             )
@@ -223,17 +239,22 @@ class Example:
         return all(symbol.name in self.fit.values for symbol in formula.free_symbols)
 
     def _leaves(self, formula: sp.Basic) -> set[sp.Basic]:
-        """The names and the sums over rows."""
-        if formula.is_Symbol or isinstance(formula, nodes.OverRows):
-            return {formula}
+        """The names of numbers, and the numbers that come of all rows or of whole vectors."""
+        whole = isinstance(formula, nodes.OverRows | sp.Sum | sp.Product)
+        if is_array(formula):
+            return set()
+        if formula.is_Symbol or whole or any(map(is_array, formula.args)):
+            return {formula} if self._is_known(formula) else set()
         return set().union(*map(self._leaves, formula.args))
 
     def _constants(self, formulas: Iterable[sp.Basic]) -> set[sp.Basic]:
-        """The largest parts that have a value."""
+        """The largest parts that are numbers with a value."""
         found = set()
         for formula in formulas:
+            if is_array(formula):
+                continue
             if formula.free_symbols and self._is_known(formula) and isinstance(formula, sp.Expr):
                 found.add(formula)
-            elif not isinstance(formula, sp.MatrixSymbol):
+            else:
                 found |= self._constants(formula.args)
         return found

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.derive.records import Definition, Derivation, Prose
-from derivations.model.arrays import MatrixRowMean, MatrixRowSum, is_array
+from derivations.model.arrays import MatrixRowMean, MatrixRowSum, VectorOf, entry, is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Model
 from derivations.model.nodes import N, RowMean, RowSum
@@ -76,13 +76,16 @@ class Writer:
         name = self.printer(symbol)
         if isinstance(values, PositiveDefinite):
             size = self.small(values.size)
-            return rf"{name} \text{{ positive definite, }} {size} \times {size}"
+            return rf"{name} \text{{ positive definite }} ({size} \times {size})"
         real = isinstance(values, Interval) and not values.discrete
         if real and values.high == sp.oo and values.low != -sp.oo:
             return name + (r" \ge " if values.low_closed else " > ") + self.small(values.low)
         return rf"{name} \in {self.range(values)}"
 
     def definition(self, definition: Definition) -> Math:
+        if isinstance(definition.value, VectorOf):
+            term, index, _ = definition.value.args
+            return Math(f"{self.printer(entry(definition.symbol, index))} = {self.printer(term)}")
         return Math(f"{self.printer(definition.symbol)} = {self.meaning(definition)}")
 
     def meaning(self, definition: Definition) -> str:
