@@ -180,8 +180,9 @@ class Order:
 
     def _comparison(self, relation: sp.Rel) -> list[sp.Basic | str]:
         """Its subject on the left: k < n, x > θ, a > 1."""
-        left, right = (self.role(side) if side.free_symbols else -1 for side in relation.args)
-        if right > left and (left < 0 or relation.rhs.is_Symbol):
+        left, right = relation.args
+        later = self.role(right) > self.role(left)
+        if left.is_number or (right.is_Symbol and (later or not (left.is_Symbol or right == N))):
             relation = relation.reversed
         return [relation.lhs, relation.rel_op, relation.rhs]
 
@@ -228,11 +229,13 @@ class Order:
         else:
             kind = _FACTOR_KINDS.get(type(base), 6 if base.is_Function else 2)
         stage = max(self.role(base), Role.STATISTIC)
+        is_weight = base.is_Add and (1 - base).is_Symbol and self.role(base) == Role.STATISTIC
         return (
             kind,
             not factor.is_Rational,
             stage,
             not exponent.is_number,
+            not is_weight,  # (1 - w) θ̂
             _size(base),
             base != N,
             not base.is_positive,
@@ -253,7 +256,7 @@ def common_factor(total: sp.Expr) -> sp.Rational:
 
 
 def _is_divisor(base: sp.Expr, exponent: sp.Expr, powers: list[Power]) -> bool:
-    """Whether b^(-a - 1) goes under the bar. A bracket with a fraction, or v beside exp, stays up."""
+    """Whether b^(-a - 1) goes under the bar: not if b has a fraction, or is a name beside exp."""
     if len(powers) == 1 or not all(map(_is_minus, sp.Add.make_args(exponent))):
         return False
     if base.is_Atom:

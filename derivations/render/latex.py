@@ -13,7 +13,16 @@ from derivations.model.families import Distribution
 from derivations.model.ordering import Quotient, Role, common_factor
 from derivations.render.glyphs import Glyph
 from derivations.render.notation import Notation
-from derivations.render.tex import BREAK, SHORT, bracketed, fraction, tall, unbroken, visible
+from derivations.render.tex import (
+    BREAK,
+    SHORT,
+    bracketed,
+    fraction,
+    kept_together,
+    tall,
+    unbroken,
+    visible,
+)
 
 _SIGNS = {"==": "=", "!=": r"\neq", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 _CONSTANTS = {
@@ -177,7 +186,7 @@ class Printer:
             bar = self.over([factor for factor in above if factor not in apart], below)
             parts = self.factors(before), bracketed(bar) if self.small and apart else bar
             text = f" {BREAK}".join(filter(None, (*parts, self.factors(after))))
-        return "-" * negative + text
+        return "-" * negative + kept_together(text)
 
     def _stands_apart(self, factor: sp.Expr, quotient: Quotient) -> bool:
         """Whether a factor is written beside the fraction rather than on it: (n/2) log σ²."""
@@ -223,12 +232,11 @@ class Printer:
         return isinstance(factor, (nodes.OverRows, *_BIG_OPERATORS))
 
     def _times(self, before: str, after: str) -> str:
-        long = BREAK * (visible(before) + visible(after) > 2 * SHORT)
         if after[0].isdigit() or after.startswith((r"\frac", "(-") if self.numbers else r"\frac"):
-            return rf" {long}\cdot "
+            return rf" {BREAK}\cdot "
         wordy = r"\mathrm" in after[:8] or re.search(r"(\\mathrm\{\w+\}|!|\\right\))$", before)
         function = after.startswith((r"\Gamma", r"\psi", "e^", r"\mathbf{1}"))
-        return rf"\, {long}" if wordy or function else f" {long}"
+        return rf"\, {BREAK}" if wordy or function else f" {BREAK}"
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> str:
         squared = base.is_Symbol and base not in self.numbers and self.glyph(base).squared

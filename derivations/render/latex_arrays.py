@@ -8,7 +8,7 @@ from derivations.model import arrays
 from derivations.model.nodes import N, OverRows
 from derivations.render.glyphs import Glyph
 from derivations.render.latex import Printer
-from derivations.render.tex import BREAK, bracketed, unbroken
+from derivations.render.tex import BREAK, bracketed, kept_together, unbroken
 
 TRANSPOSED = r"\top"
 _OF_ALL_ROWS = (OverRows, arrays.MatrixRowSum, arrays.MatrixRowMean, arrays.Stacked)
@@ -131,7 +131,7 @@ class ArrayPrinter(Printer):
         for place, part in enumerate(matrices[:-1]):
             if isinstance(part, arrays.MatrixRowSum):
                 texts[place] = bracketed(texts[place])
-        return f" {BREAK}".join(texts)
+        return kept_together(f" {BREAK}".join(texts))
 
     def _dot(self, left: sp.Basic, right: sp.Basic) -> str:
         if left == right:

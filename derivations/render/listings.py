@@ -30,7 +30,7 @@ def grouped(site: Site, summaries: Iterable[Summary]) -> Groups:
 
     def place(summary: Summary) -> tuple:
         listed = [*site.groups, summary.group].index(summary.group)
-        return listed, not summary.group, summary.group, summary.title.lower()
+        return listed, not summary.group, summary.group, summary.name
 
     groups: Groups = {}
     for summary in sorted(summaries, key=place):

@@ -85,7 +85,9 @@ def _conjugacy(document: Document) -> Conjugacy | None:
         return (Math(results.main_line(writer, result)) for result in chosen if result in shown)
 
     return Conjugacy(
-        model=tuple(map(Math, steps.observation(writer) + steps.priors(writer))),
+        model=tuple(
+            map(Math, steps.observation(writer) + steps.censoring(writer) + steps.priors(writer))
+        ),
         update=(*lines(posteriors), *map(writer.definition, used)),
         estimates=tuple(lines(points)),
         predictive=tuple(lines(predictive)),

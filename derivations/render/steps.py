@@ -90,12 +90,10 @@ def _continues(previous: Step, step: Step) -> bool:
 def statement(writer: Writer) -> list[Line]:
     """The question: what is observed, what is unknown, and what is assumed."""
     model = writer.notation.model
-    censored = rf"\text{{if }} {writer.printer(model.right_censored)}\text{{, }}{BREAK}"
-    censored += rf"\text{{the true value exceeds }} {writer.latex(model.observed[0].name)}"
     *others, last = observation(writer)
     rows = {
         "Each observation": [*others, rf"{last}, \quad {BREAK}{_ranges(writer, model.observed)}"],
-        "Censoring": [censored] * (model.right_censored != sp.false),
+        "Censoring": censoring(writer),
         "Given with each": [_ranges(writer, model.covariates)],
         "Unknown": [_ranges(writer, model.unknowns)],
         "Prior": priors(writer),
@@ -112,6 +110,13 @@ def observation(writer: Writer) -> list[str]:
     given = ", ".join(writer.latex(v.name) for v in model.covariates + model.unknowns)
     density = writer.printer(model.likelihood)
     return [rf"{writer.notation.density}({observed} \mid {given}) {BREAK}= {density}"]
+
+
+def censoring(writer: Writer) -> list[str]:
+    model = writer.notation.model
+    condition, x = writer.printer(model.right_censored), writer.latex(model.observed[0].name)
+    line = rf"\text{{if }} {condition}\text{{, }}{BREAK}\text{{the true value exceeds }} {x}"
+    return [line] * (model.right_censored != sp.false)
 
 
 def priors(writer: Writer) -> list[str]:

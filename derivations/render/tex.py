@@ -23,13 +23,22 @@ def unbroken(latex: str) -> str:
     return latex.replace(BREAK, "")
 
 
+def kept_together(latex: str) -> str:
+    """A term breaks only if it would not fit a line."""
+    return latex if visible(latex) > LINE else unbroken(latex)
+
+
 def fraction(top: str, bottom: str) -> str:
     return unbroken(rf"\frac{{{top}}}{{{bottom}}}")
 
 
 def bracketed(latex: str, left: str = "(", right: str = ")") -> str:
     """Brackets grow only around what is tall. Those around a long formula let it break."""
-    long = visible(latex) > LINE and BREAK in latex and r"\begin" not in latex
+    long = (
+        visible(latex) > (LINE // 2 if "," in latex else LINE)
+        and BREAK in latex
+        and r"\begin" not in latex
+    )
     if tall(latex):
         sizes = (r"\biggl", r"\biggr") if long else (r"\left", r"\right")
     else:

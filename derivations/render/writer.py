@@ -14,7 +14,7 @@ from derivations.model.targets import Target
 from derivations.render.latex_arrays import ArrayPrinter
 from derivations.render.notation import Notation
 from derivations.render.plain import plain_words
-from derivations.render.tex import BREAK, LINE, bracketed, unbroken, visible
+from derivations.render.tex import BREAK, bracketed, kept_together, unbroken
 from derivations.render.words import Math, Words, words
 
 
@@ -68,8 +68,7 @@ class Writer:
     def proviso(self, condition: sp.Basic, word: str = "if") -> str:
         if condition == sp.true:
             return ""
-        text = self.small(condition)
-        return rf" \quad {BREAK}\text{{{word} }} {text if visible(text) > LINE else unbroken(text)}"
+        return rf" \quad {BREAK}\text{{{word} }} {kept_together(self.small(condition))}"
 
     def membership(self, symbol: sp.Basic, values: Range) -> str:
         """a > 0, or θ ∈ [0, 1]."""
