@@ -70,11 +70,12 @@ class Order:
         def key(term: sp.Expr) -> tuple:
             leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
             aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
+            is_root = term.is_Pow and term.exp == sp.S.Half and term.base.is_Add
             moves = self._has_unknowns(term)
             after_constants = constant_leads and moves and (has_number or quotients[term].negative)
             return (
                 -degrees.get(term, 0),
-                aside or (term.is_Pow and term.exp == sp.S.Half and term.base.is_Add),
+                len(total.args) > 2 and (aside or is_root),
                 after_constants,
                 not leading_one,
                 bool(leaders) and term.is_Number,
@@ -115,7 +116,7 @@ class Order:
                 base, number = base / common, number * common**exponent
             if exponent.is_Integer and self.is_backwards(base, squared=exponent.is_even):
                 base, number, turned = -base, number * (-1) ** exponent, True
-            elif in_sum and exponent == 1 and self._starts_negative(base):
+            elif exponent == 1 and self._takes_sign(base, number, in_sum):
                 base, number = -base, -number
             powers.append((base, exponent))
         if turned and number.is_extended_negative and not (in_sum or _is_minus(product)):
@@ -130,6 +131,12 @@ class Order:
                 _power(base, -exponent if downstairs else exponent)
             )
         return Quotient(negative, sorted(above, key=self._factor), sorted(below, key=self._factor))
+
+    def _takes_sign(self, base: sp.Expr, number: sp.Expr, in_sum: bool) -> bool:
+        """-n(μ - x̄) reads better as n(x̄ - μ)."""
+        if in_sum:
+            return self._starts_negative(base)
+        return bool(number.is_extended_negative) and self.is_backwards(base, squared=True)
 
     def _starts_negative(self, total: sp.Expr) -> bool:
         """Whether a coefficient takes away its first count: the k - b - n + 1 of a derivative."""
@@ -228,7 +235,8 @@ class Order:
             kind = 0
         else:
             kind = _FACTOR_KINDS.get(type(base), 6 if base.is_Function else 2)
-        stage = max(self.role(base), Role.STATISTIC)
+        is_mean = base.is_Symbol and base.name.endswith("_bar")  # βx̄, like βx
+        stage = Role.COVARIATE if is_mean else max(self.role(base), Role.STATISTIC)
         is_weight = base.is_Add and (1 - base).is_Symbol and self.role(base) == Role.STATISTIC
         return (
             kind,
@@ -275,7 +283,11 @@ def _is_minus(term: sp.Expr) -> bool:
 
 
 def _gathered(number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power]]:
-    """Put back together what SymPy splits: sqrt(2πv) and (2πv)^(n/2)."""
+    """Put back together what SymPy splits: λ^(k + 1), sqrt(2πv) and (2πv)^(n/2)."""
+    exponents: dict[sp.Expr, sp.Expr] = defaultdict(int)
+    for base, exponent in powers:
+        exponents[base] += exponent
+    powers = [(base, exponent) for base, exponent in exponents.items() if exponent != 0]
     bases = defaultdict(list)
     lower_roots = any(exponent == -sp.S.Half for _, exponent in powers)
     for base, exponent in powers:

@@ -81,7 +81,7 @@ def cards(verified: Verified, writer: Writer, targets: Iterable[Target]) -> list
     """A name is defined on the first card that uses it."""
     derivation, made = verified.derivation, []
     seen: set[Definition] = set()
-    exceptions: dict[tuple[Words, ...], Target] = {}
+    exceptions: dict[tuple[str | Words, ...], Target] = {}
     for target in targets:
         result = derivation.results[target]
         used = definitions_in(derivation, parts_of(result))
@@ -91,7 +91,7 @@ def cards(verified: Verified, writer: Writer, targets: Iterable[Target]) -> list
         main, *others = result.cases
         has_formula = bool(main.ends) or (main.status == "unique" and main.value is not None)
         notes = [_case(writer, result, case, "Otherwise") for case in others]
-        earlier = exceptions.setdefault(tuple(notes), target)
+        earlier = exceptions.setdefault((target.kind, *notes), target)
         if earlier != target and len(notes) > 1:
             notes = [words("Otherwise, as for ", writer.math(earlier), ".")]
         if not has_formula:
@@ -174,7 +174,7 @@ def all_cases(writer: Writer, result: Result) -> str:
 
 
 def outcome(writer: Writer, result: Result, case: Case) -> str:
-    if case.ends:
+    if case.ends and case.ends[0] != case.ends[1]:
         low, high = (writer.right(result.target, end) for end in case.ends)
         return rf"\text{{any value in }} [{low}, {BREAK}{high}]"
     if case.status == "infinite":
@@ -203,6 +203,8 @@ def verdict(writer: Writer, target: Target, case: Case) -> Words:
     """What a case says, as a clause."""
     objective = _OBJECTIVES.get(target.kind, "density")
     match case.status:
+        case "interval" if case.ends and case.ends[0] == case.ends[1]:
+            return verdict(writer, target, Case(case.when, case.ends[0]))
         case "interval" if case.ends:
             low, high = (Math(writer.right(target, end, small=True)) for end in case.ends)
             return words("every value from ", low, " to ", high, " is a maximum")
