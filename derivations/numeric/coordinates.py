@@ -65,7 +65,10 @@ class Block:
 class Coordinates:
     """For each of a batch of given points. z has shape (lines, points on each, coordinates)."""
 
-    def __init__(self, surface: Surface, names: Sequence[str], given: Point, size: int) -> None:
+    def __init__(
+        self, surface: Surface, names: Sequence[str], given: Point, size: int, volume: bool = False
+    ) -> None:
+        self.volume = volume  # whether `log` is the density of z, not of the unknowns
         self.surface, self.names, self.given, self.size = surface, list(names), given, size
         self.blocks: list[Block] = []
         self.count = 0
@@ -134,13 +137,11 @@ class Coordinates:
         return {name: x if x.ndim else float(x) for name in self.names for x in [point[name][0, 0]]}
 
     def log(self, which: Index, z: Array) -> tuple[Array, Array]:
-        values, noise = self.surface.log_and_noise(self.point(which, z))
+        values, noise = self.surface.log_and_noise(point := self.point(which, z))
+        for block in self.blocks if self.volume else ():
+            limits = self.limits(block, which, point, z.shape[:-1])
+            values = values + log_stretch(z[..., block.place.start], *limits)
         return np.broadcast_to(values, z.shape[:-1]), np.broadcast_to(noise, z.shape[:-1])
-
-    def log_volume(self, which: Index, z: Array, point: Point) -> Array:
-        """log |dx/dz|, for numbers."""
-        limits = (self.limits(block, which, point, z.shape[:-1]) for block in self.blocks)
-        return sum(log_stretch(z[..., j], *ends) for j, ends in enumerate(limits))  # type: ignore[return-value]
 
     def first_log(self, which: Index, z: Array) -> tuple[Array, Array]:
         """For climbs that all belong to the first line."""

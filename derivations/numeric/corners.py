@@ -23,9 +23,21 @@ def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]
     numbers = [u for u in names if surface.is_number(u) and not surface.ranges[u].discrete]
     if len(near) < len(names) and len(numbers) < len(names):
         return []
+    if surface.coarse and not endless(surface.coarse(), names, near):
+        return []
     hints = thinned(surface.hints, 33 if surface.cost < 100 else 9)
-    near = {u: _usable(surface, u, [v for v in names if v != u], near.get(u, np.nan)) if u in numbers else near[u] for u in names}
-    moves = [{}] + [{u: x} for u in numbers for x in [*hints, near[u] * 1.01 + 0.01] if x != near[u]]
+    near = {
+        u: _usable(surface, u, [v for v in names if v != u], near.get(u, np.nan))
+        if u in numbers
+        else near[u]
+        for u in names
+    }
+    moves = [{}] + [
+        {u: x}
+        for u in numbers
+        for x in [*hints, near[u] * 1.01 + 0.01, near[u] / 30]
+        if x != near[u]
+    ]
     bases = {name: np.array([move.get(name, x) for move in moves]) for name, x in near.items()}
     found = []
     for name in numbers:
@@ -40,7 +52,9 @@ def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]
         earlier, later = np.moveaxis(np.diff(values), -1, 0)
         growing = (earlier > 1e-3) & (later > earlier / 2 + 100 * noise[..., 2])
         for base, side in zip(*np.nonzero(growing & (earlier < np.inf)), strict=True):
-            corner = {key: values[base] for key, values in others.items()} | {name: end[base, side, 0]}
+            corner = {key: values[base] for key, values in others.items()} | {
+                name: end[base, side, 0]
+            }
             found.append(Summit(corner, np.inf, True, tending=(name,), ridge=len(names) > 2))
     return found
 

@@ -60,8 +60,9 @@ def derivatives(surface: Surface, name: str, points: Point) -> tuple[Array, Arra
         (slope, _), _ = slopes(_along(log, x, units), steps)
         return slope.reshape(shape), np.full(shape[:1], np.nan)
     slope, bend, errors = _second_order(log, x, steps[:, :, None] * units, 20)
-    sizes = np.stack([np.abs(slope).max(axis=1), np.abs(bend).max(axis=(1, 2))])
-    settled = errors.max(axis=2) <= 2e-9 * sizes + 1e-11
+    size = np.abs(slope).max(axis=1) + np.abs(bend).max(axis=(1, 2))
+    floors = 1e-10 * np.minimum(steps.min(axis=1), 1) ** np.array([[1], [2]])
+    settled = errors.max(axis=2) <= 2e-9 * size + floors
     slope = np.where(settled[0, :, None], slope / steps, np.nan)
     bend = np.where(settled[1, :, None, None], bend / steps[:, None] / steps[:, :, None], np.nan)
     return slope.reshape(shape), bend if len(shape) > 1 else bend[:, 0, 0]
@@ -79,29 +80,45 @@ def _tangents(surface: Surface, name: str, value: Array) -> Array:
 
 
 def covariance(surface: Surface, point: Point) -> tuple[Array, float]:
-    """The inverse of minus the Hessian at a peak, over all entries; and half its log-determinant.
-
-    Each pass whitens the axes by the last one's Hessian, so strong correlation costs no digits.
-    """
-    names, points = list(point), {name: np.asarray(x, float)[None] for name, x in point.items()}
-    x, log = entries(points, names), _flat(surface, points, names)
-    parts = [_tangents(surface, name, points[name][0]) for name in names]
+    """The inverse of minus the Hessian at a peak, over all entries; and half its log-determinant."""
+    points = {name: np.asarray(x, float)[None] for name, x in point.items()}
+    parts = [_tangents(surface, name, x[0]) for name, x in points.items()]
     tangents = np.block(
         [[p if p is q else np.zeros((len(p), q.shape[1])) for q in parts] for p in parts]
     )
+    root, settled = _whitened(surface, points, tangents)
+    if not settled:
+        raise Inconclusive("the curvature at the maximum is zero, or could not be measured")
+    return (root @ tangents).T @ (root @ tangents), float(np.linalg.slogdet(root)[1])
+
+
+def _whitened(surface: Surface, points: Point, tangents: Array) -> tuple[Array, bool]:
+    """Mixtures of the tangents along which the Hessian is minus the identity; and whether surely.
+
+    Each pass takes its steps along the last one's result, so strong correlation costs no digits.
+    """
+    x, log = entries(points, list(points)), _flat(surface, points, list(points))
     sizes = np.where(tangents > 0, np.abs(x), 0).max(axis=1)
-    frame = np.diag(step_for(_along(log, x, tangents), sizes[None])[0] / 2)
-    grain = 2.0**12 * np.spacing(sizes)  # steps that are multiples of it are exact
-    for rungs in (12, 10, 10, 12):
+    grain = 2.0**3 * np.spacing(sizes)  # steps that are multiples of it are exact
+    root = None
+    if surface.coarse:
+        root, passes = _whitened(surface.coarse(), points, tangents)[0], [4, 4, 8, 12]
+    else:
+        passes = [12, 8, 10, 12]
+    for rungs in passes:
+        if root is None:
+            frame = np.diag(step_for(_along(log, x, tangents), sizes[None])[0] / 2)
+        else:
+            frame = root * max(1.0, np.sqrt(surface.rows) * rungs**2 / 600)
+            frame = np.round(frame / (grain * 2.0 ** (rungs - 4))) * grain * 2.0 ** (rungs - 4)
         _, (hessian,), errors = _second_order(log, x, (frame @ tangents)[None], rungs)
         if not np.isfinite(hessian).all():
-            break
+            return frame, False
         bends, axes = np.linalg.eigh(-hessian)
-        root = (axes / np.sqrt(np.abs(bends))).T @ frame
+        root = (axes / np.sqrt(np.abs(bends) + 1e-14 * np.abs(bends).max())).T @ frame
         if bends.min() > 0 and errors[1].max() < 2e-7 * bends.min():
-            return (root @ tangents).T @ (root @ tangents), float(np.linalg.slogdet(root)[1])
-        frame = np.round(root * max(1.0, np.sqrt(surface.rows) / 4) / grain) * grain
-    raise Inconclusive("the curvature at the maximum is zero, or could not be measured")
+            return root, True
+    return root, False  # type: ignore[return-value]
 
 
 def shaped(numbers: Array, like: Point) -> Point:

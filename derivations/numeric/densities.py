@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -20,6 +20,9 @@ from derivations.numeric.peaks import thinned
 from derivations.numeric.surface import Surface, flattened
 from derivations.numeric.switches import Switch, bounds, kinks, linear_bounds, names_in
 from derivations.numeric.totals import Total
+
+
+SUBSAMPLE = 150
 
 
 def formula_surface(
@@ -79,18 +82,62 @@ def row_surface(model: Model, known: Values) -> Surface:
 
 def sample_surface(model: Model, sample: Sample, fast: Function | None = None) -> Surface:
     """The log-likelihood, on the ranges of the unknowns."""
-    row = row_surface(model, sample.known)
+    row, sample = row_surface(model, sample.known), _tallied(sample)
     censored = np.asarray(compiled(model.right_censored)(sample.values))
-    parts = []
-    if not censored.all():
-        parts.append(_summed(model, log_of(model.likelihood), row, some_rows(sample, ~censored)))
-    if censored.any():
-        parts.append(_survivals(model, row, some_rows(sample, censored)))
     ranges = formula_surface(model, sp.S.One, range_bounds(model.unknowns), sample.known)
     surface = replace(ranges, terms=lambda point: (), rows=sample.n, hints=_data_hints(sample))
-    for part in parts:
-        surface = surface.plus(part)
-    return surface if fast is None else replace(surface, terms=lambda point: [fast(point)], cost=0)
+    if not censored.all():
+        seen = some_rows(sample, ~censored)
+        surface = surface.plus(
+            _summed(model, sp.S.Zero if fast else log_of(model.likelihood), row, seen)
+        )
+    if censored.any():
+        surface = surface.plus(_survivals(model, row, some_rows(sample, censored)))
+    if fast:
+        return replace(surface, terms=lambda point: [fast(point)], cost=0)
+    rows = len(next(iter(sample.columns.values())))
+    least = SUBSAMPLE + 10 * sum(
+        column[0].size for column in sample.columns.values() if column.ndim > 1
+    )
+    if surface.cost < 3 * least or rows < 3 * least:
+        return surface
+
+    def coarse() -> Surface:
+        fewer = sample_surface(
+            model, _subsample(sample, rows // 50 if rows > 150 * least else least)
+        )
+        return replace(fewer, switches=surface.switches)
+
+    return replace(surface, coarse=cache(coarse))
+
+
+def _subsample(sample: Sample, size: int) -> Sample:
+    """Random rows that stand for as many as the sample has."""
+    rows = len(next(iter(sample.columns.values())))
+    shares = None if sample.counts is None else sample.counts / sample.n
+    chosen = np.sort(np.random.default_rng(0).choice(rows, size, p=shares))
+    return replace(some_rows(sample, chosen), counts=np.full(size, sample.n / size))
+
+
+def _tallied(sample: Sample) -> Sample:
+    """Each distinct row once with its frequency, if there are many rows and few kinds."""
+    columns = list(sample.columns.values())
+    if len(columns[0]) < 500 or any(
+        x.ndim > 1 or len(np.unique(thinned(x, 200))) > 100 for x in columns
+    ):
+        return sample
+    kinds = [np.unique(x) for x in columns]
+    if np.prod([float(len(kind)) for kind in kinds]) > 1e6:
+        return sample
+    shape = tuple(map(len, kinds))
+    counts = np.bincount(
+        np.ravel_multi_index(tuple(map(np.searchsorted, kinds, columns)), shape), sample.counts
+    )
+    places = np.unravel_index(np.flatnonzero(counts), shape)
+    distinct = {
+        name: kind[at] for name, kind, at in zip(sample.columns, kinds, places, strict=True)
+    }
+    return Sample(distinct, sample.known, counts[counts > 0].astype(float))
 
 
 def some_rows(sample: Sample, which: Array) -> Sample:

@@ -24,6 +24,9 @@ def step_for(moved: Moved, size: Array) -> Array:
     middle, (ahead, behind) = values[..., :1], np.split(values[..., 1:], 2, axis=-1)
     change = np.maximum(np.abs(ahead - middle), np.abs(behind - middle))
     small = np.logical_and.accumulate(change <= 4 + np.abs(middle) / 20, axis=-1)
+    # A bounded function has done its bending once it has made a fair part of its whole change.
+    most = np.where(small, change, 0).max(axis=-1, keepdims=True)
+    small[..., 1:] &= np.logical_and.accumulate(change <= most / 8, axis=-1)[..., :-1]
     return 2 * np.where(small, steps, steps[..., :1]).max(axis=-1)
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Coordinates
-from derivations.numeric.limits import FIRST, ending, has_collapsed, is_needle
+from derivations.numeric.limits import ending, has_collapsed, is_needle
 from derivations.numeric.newton import Climbs, Objective, climb, diagonal, is_peak, polished
 from derivations.numeric.outcomes import Inconclusive, Summit
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.surface import Index
+from derivations.numeric.surface import FIRST, Index
 
 _FROM_A_KINK = np.outer([1, -1], 10.0 ** np.arange(-8, 2)).ravel()
 _FROM_AN_END = np.arange(-24.0, 25, 2)

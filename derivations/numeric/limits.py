@@ -12,10 +12,8 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.newton import Climbs, Objective, climb, diagonal
 from derivations.numeric.outcomes import Inconclusive
-from derivations.numeric.surface import Index
+from derivations.numeric.surface import FIRST, Index
 from derivations.numeric.switches import EPSILON
-
-FIRST = np.zeros(1, np.intp)
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,13 @@ def has_collapsed(objective: Objective, start: Array, is_log: Array, end: Climbs
         return bool(end.value[0] == np.inf)
     run = np.where(far, z - start, 0.0)
     lead = np.abs(run) == np.abs(run).max()
-    # Scales that shrink independently are held together; those that follow the lead are let go.
+    # Scales that follow the lead are let go, or else, if they shrink on their own, held with it.
     for held in (lead, far):
-        stages = np.where(far, start + run / np.abs(run).max() * np.array([[6], [10], [14]]), z)
+        stages = z - run / np.abs(run).max() * np.array([[14], [10], [6]])
         scales = np.where(is_log, 0.01, 1e-4 * (np.abs(z) + np.abs(z - start)) + 1e-12)
         frame = diagonal(scales)[None][:, :, free & ~held].repeat(3, axis=0)
-        earlier, later = np.diff(climb(objective, stages, frame).value)
-        if later > 0.5 and 0.7 < later / earlier < 1.4:
+        gains = np.diff(np.r_[climb(objective, stages, frame).value, end.value]) / [4, 4, 6]
+        if gains[1] > 0.1 and 0.7 < gains[1] / gains[0] < 1.4 and gains[2] > gains[1] / 4:
             return True
     return False
 
@@ -72,7 +70,9 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Array, top:
     return Ending("ridge" if apart > 1e-3 else "peak", path[-1])
 
 
-def _slackened(objective: Objective, origin: Array, scales: Array, free: Array, top: float) -> Array:
+def _slackened(
+    objective: Objective, origin: Array, scales: Array, free: Array, top: float
+) -> Array:
     """The places of rest under three tethers, the first of which lets z come close to the top."""
     z, frame, path = origin[None], diagonal(scales)[None][:, :, free], []
     for tether in 0.01 ** np.arange(0.5, 12):

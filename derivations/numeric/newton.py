@@ -19,7 +19,7 @@ from derivations.numeric.surface import Index
 Objective = Callable[[Index, Array], tuple[Array, Array]]
 
 CAREFUL = np.array([1, 2, 4, 12, 0.5, 0.2, 0.05, 0.005])  # multiples of Newton's step to try
-WHOLE_STEP = np.ones(1)
+FEW_LENGTHS = np.ones(1)
 MAX_STRETCH = 1e8  # of the frame along a flat direction
 
 
@@ -31,9 +31,10 @@ class Climbs:
     frame: Array
     value: Array
     noise: Array
+    settled: Array  # whether it stopped because its steps had become short
 
     def __getitem__(self, which: Index | list[int]) -> "Climbs":
-        return Climbs(self.z[which], self.frame[which], self.value[which], self.noise[which])
+        return Climbs(*(field[which] for field in vars(self).values()))
 
 
 @cache
@@ -82,7 +83,12 @@ def climb(
 ) -> Climbs:
     """Go up until a step is shorter than `tolerance` standard errors, or none gains."""
     every = np.arange(len(z))
-    state = Climbs(z.copy(), frame.copy(), *(a[:, 0].copy() for a in objective(every, z[:, None])))
+    state = Climbs(
+        z.copy(),
+        frame.copy(),
+        *(a[:, 0].copy() for a in objective(every, z[:, None])),
+        np.zeros(len(z), bool),
+    )
     widest = MAX_STRETCH * np.abs(frame).max(axis=2, keepdims=True, initial=0) + 1e-300
     trust = np.ones(len(z))
     active = every[np.isfinite(state.value) & (frame.shape[2] > 0)]
@@ -118,6 +124,7 @@ def climb(
         settled = ((stretch > 0.3) & (stretch < 3)).all(axis=1)
         short = np.abs(step).max(axis=1) < tolerance + h**2 + 10 * at.noise / h
         done = settled & (short | (state.value[active] - at.value <= 4 * at.noise) & gained)
+        state.settled[active] = done
         active = active[~done & (trust[active] > 1e-12) & (state.value[active] < np.inf)]
     return state
 

@@ -13,9 +13,7 @@ from derivations.numeric.measures import Measure, log_integral, measure
 from derivations.numeric.outcomes import Inconclusive, Optimum, Point, quietly, vouched
 from derivations.numeric.rows import is_member
 from derivations.numeric.summaries import moments, quantiles
-from derivations.numeric.surface import Line, Surface, flattened
-
-FIRST = np.zeros(1, np.intp)
+from derivations.numeric.surface import FIRST, Line, Surface, flattened
 
 
 class Posterior:

@@ -41,7 +41,9 @@ class Tails:
         """∫ (distance / last distance)^power over each tail, over exp(shift); and its error."""
         rate, bend = self.rate - power, np.abs(self.bend)
         height = np.exp(self.log_height - shift)
-        endless = (rate <= 1e-10 + np.minimum(bend, 1e-4)) & (self.bend < 1e-4 - rate / 100)
+        endless = (
+            rate <= 1e-10 + 4 * EPSILON * np.abs(self.log_height) + np.minimum(bend, 1e-4)
+        ) & (self.bend < 1e-4 - rate / 100)
         mass = np.where(endless, np.inf, np.where(rate > 0, height / rate, 0.0))
         error = np.where(endless, 0.0, np.where(rate > 0, mass * np.fmin(bend / rate, 1), np.inf))
         none = self.log_height == -np.inf
@@ -132,6 +134,8 @@ def _survey(line: Line, rays: Rays) -> tuple[Array, Array, Tails]:
         anchor[three][:, 2] == rays.end[:, 0], np.log(np.abs(offset[three][:, 2])), distance[:, 2]
     )
     height = heights[:, 2] + np.where(np.isfinite(rate), rate * (exact - distance[:, 2]), 0.0)
+    # So far below the centre that rounding hides the slope, a tail is taken to have died.
+    height = np.where(heights[:, 2] < values[:, 0] - 1e9, -np.inf, height)
     tails = Tails(height, rate, rate - before, edges[three][:, 2])
     return edges, values + np.log(slope), tails
 

@@ -12,7 +12,7 @@ import numpy as np
 
 
 from derivations.model.sample import Array
-from derivations.numeric import corners, smooth
+from derivations.numeric import corners, large, smooth
 from derivations.numeric.outcomes import Inconclusive, Point, Summit
 
 from derivations.numeric.summit import Top, highest, tops
@@ -39,8 +39,17 @@ def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
         raise Inconclusive(
             f"more than {MAX_LINES} unknowns are whole numbers or meet kinks or edges"
         )
-    found = _summits(surface, names, {})
+    found = _from_subsample(surface, names) or _summits(surface, names, {})
     return (len(names) > 1 and found and corners.endless(surface, names, found[0].point)) or found
+
+
+def _from_subsample(surface: Surface, names: Sequence[str]) -> list[Summit]:
+    smooth_enough = not any(s.kind == "kink" for u in names for s in surface.deciding(u, ()))
+    if surface.coarse and smooth_enough and not any(surface.ranges[u].discrete for u in names):
+        if found := large.clear_peaks(surface, names, 0.0):
+            space, seen = found
+            return [Summit(space.single(z), float(seen.climbs.value[0])) for z in seen.climbs.z]
+    return []
 
 
 def _needs_line(surface: Surface, names: Sequence[str]) -> bool:
@@ -95,7 +104,9 @@ def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]
         tending = () if top.reached and (top.value < np.inf or not top.boundary) else (name,)
         own = Summit({}, top.value, top.boundary, top.kink, tending)
         if top.last:
-            found.append(replace(own, point=completed(top, True), last=completed(top.last, True), tending=()))
+            found.append(
+                replace(own, point=completed(top, True), last=completed(top.last, True), tending=())
+            )
         elif not rest or tending or top.value == np.inf:
             found.append(replace(own, point=completed(top)))
         else:

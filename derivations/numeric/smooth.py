@@ -20,7 +20,9 @@ STARTS = 9
 MAX_SCATTERED = 8  # coordinates; with more, each climb is too dear to repeat
 
 
-def highest_points(surface: Surface, names: Sequence[str], given: Point, size: int) -> tuple[Array, Point]:
+def highest_points(
+    surface: Surface, names: Sequence[str], given: Point, size: int
+) -> tuple[Array, Point]:
     """For each given point, the value and the point that one climb reaches."""
     space = Coordinates(surface, names, given, size)
     z, scales = swept(space)
@@ -51,7 +53,9 @@ class Survey:
 def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
     count = STARTS if all(block.kind == "number" for block in space.blocks) else STARTS // 3
     starts = scattered(space, z, scales, count)
-    found = climb(space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=40)
+    found = climb(
+        space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=40
+    )
     order = np.argsort(-known_or_lowest(found.value))
     return Survey(starts[order], found[order], is_peak(space.first_log, order, found[order]))
 

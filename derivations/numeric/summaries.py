@@ -55,6 +55,19 @@ def _stretch_moment(
     return np.r_[(shares @ WEIGHTS)[counted[own]], (mass * last)[counted[rays.line]]], float(error)
 
 
+def weighed_nodes(measure: Measure) -> tuple[Array, Array]:
+    """The values of the only line at which it was measured, and their shares of its mass."""
+    x, logs = measure.atoms[0], measure.atom_logs[0]
+    if found := measure.stretches:
+        rays, panels, tails = found.rays, found.panels, found.tails
+        inner, last = rays[panels.ray].at(panels.z()), rays.at(tails.z[:, None])
+        x = np.r_[x, np.add(*inner[:2]).ravel(), np.add(*last[:2]).ravel()]
+        beyond = np.log(tails.mass(measure.log_mass)[0]) + measure.log_mass
+        logs = np.r_[logs, (panels.logs + np.log(WEIGHTS)).ravel(), beyond]
+    weights = np.exp(logs - measure.log_mass)
+    return x[weights > 0], weights[weights > 0]
+
+
 def quantiles(measure: Measure, which: Index, levels: Array) -> Array:
     """For each level, the least x of its line with at least that share of the mass up to it."""
     size, count = measure.atoms.shape

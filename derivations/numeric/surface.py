@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ Fold = Callable[["Surface", Sequence[str], Point, int], Array]
 
 NOISE_LIMIT = 1e-6  # a value with a larger relative error is lost in rounding
 LINES_AT_ONCE = 1_500
+FIRST = np.zeros(1, np.intp)  # the only line of a batch of one
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Surface:
     rows: float = 1.0  # the size of a value that is not small
     cost: int = 0  # how many numbers one point takes to evaluate, beyond a few
     accuracy: float = EPSILON  # of each term, relatively
+    coarse: "Callable[[], Surface] | None" = None  # much the same surface, from fewer rows
 
     def log(self, point: Point) -> Array:
         return self.log_and_noise(point)[0]
@@ -93,8 +96,10 @@ class Surface:
     def plus(self, other: "Surface") -> "Surface":
         """The log of the product of the two densities."""
         rowless = {switch for switch in self.switches if not switch.has_rows}
+        coarse = self.coarse
         return replace(
             self,
+            coarse=coarse and cache(lambda: coarse().plus(other)),
             terms=lambda point: (*self.terms(point), *other.terms(point)),
             switches=self.switches + tuple(s for s in other.switches if s not in rowless),
             hints=np.union1d(self.hints, other.hints),
