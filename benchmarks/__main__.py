@@ -4,10 +4,9 @@ import os
 import platform
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
 from importlib.metadata import version
 
-from benchmarks.measure import Row
+from benchmarks.measure import Row, measured
 
 PARTS = ("deriving", "building", "fitting", "commands", "page", "growth")
 
@@ -23,10 +22,6 @@ def line(row: Row) -> str:
     ours, theirs = amount(row.ours, row.unit), amount(row.theirs, row.unit)
     cells = row.work, ours, row.peer, theirs, f"{row.ratio:.2f}", goal, "yes" if row.holds else "no"
     return f"| {' | '.join(cells)} |"
-
-
-def measured(part: str) -> list[Row]:
-    return list(import_module(f"benchmarks.{part}").rows())
 
 
 def main(parts: list[str]) -> None:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import timeit
@@ -36,6 +37,10 @@ class Row:
     @property
     def holds(self) -> bool:
         return self.ratio >= self.goal if self.more_is_better else self.ratio <= self.goal
+
+
+def measured(part: str) -> list[Row]:
+    return list(import_module(f"benchmarks.{part}").rows())
 
 
 def python(*arguments: object) -> list[str]:

@@ -16,11 +16,13 @@ import sympy as sp
 from derivations.derive.records import Case, Definition, Derivation, Prose
 from derivations.model.arrays import is_array
 from derivations.model.evaluate import evaluate
-from derivations.model.sample import Array, Sample, Values
+from derivations.model.nodes import OverRows, RowSum
+from derivations.model.sample import COUNTS, Array, Sample, Values
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 
 TOLERANCE = 1e-7
+BLOCK = 16_000
 # Factors within a few rounding errors of 1, in no simple ratio to each other
 NUDGES = 1 + np.finfo(float).eps * np.array([2, -3, 5, -2, 3, -5, 7, -4, 4, -7, 6.0])
 
@@ -106,7 +108,7 @@ class ClosedForms:
         """The sample's values, and those of the definitions that the formula needs."""
         for definition in self._recipe(formula).definitions:
             if definition.symbol.name not in self._values:
-                self._values[definition.symbol.name] = evaluate(definition.value, self._values)
+                self._values[definition.symbol.name] = self._statistic(definition.value)
         return self._values
 
     def reads_rows(self, formula: sp.Basic) -> bool:
@@ -123,6 +125,17 @@ class ClosedForms:
         spelled = (formula_text(self.derivation.spelled_out(part)) for part in prose.mathematics)
         first, *rest = prose.text.split("{}")
         return first + "".join(part + text for part, text in zip(spelled, rest, strict=False))
+
+    def _statistic(self, formula: sp.Basic) -> Array:
+        """A long sum goes block by block, which keeps its terms in the processor's cache."""
+        rows = len(self._values[self._columns[0]])
+        if rows < 2 * BLOCK or not isinstance(formula, RowSum) or formula.term.has(OverRows):
+            return evaluate(formula, self._values)
+        by_row = [name for name in (*self._columns, COUNTS) if name in self._values]
+        starts = range(0, rows, BLOCK)
+        blocks = ({name: self._values[name][at : at + BLOCK] for name in by_row} for at in starts)
+        samples = (Sample(block, {}, block.pop(COUNTS, None)) for block in blocks)
+        return np.sum([evaluate(formula, self._values | dict(s.values)) for s in samples], axis=0)
 
     def _recipe(self, formula: sp.Basic) -> _Recipe:
         return _recipe(formula, self.derivation.definitions, self._columns)
