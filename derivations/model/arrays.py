@@ -281,6 +281,17 @@ def trace(matrix: sp.Basic) -> sp.Expr:
     return number * (core.shape[0] if core.is_Identity else sp.Trace(core))
 
 
+def cases(*pairs: tuple[sp.Expr, sp.Basic]) -> sp.Expr:
+    """The value of the first condition that holds; vectors are chosen entry by entry."""
+    shapes = {shape_of(value) for value, _ in pairs}
+    if shapes == {()}:
+        return sp.Piecewise(*pairs)
+    if len(shapes) > 1 or not is_vector(first := pairs[0][0]):
+        raise InputError("if and else choose between numbers, or between vectors of one size")
+    entries = sp.Piecewise(*((entry(value, INDEX), condition) for value, condition in pairs))
+    return VectorOf(entries, INDEX, sp.S(first.shape[0]))
+
+
 def over_rows(word: str, term: MatrixExpr) -> sp.Basic:
     """`sum` or `mean` of a vector or matrix of one row."""
     if word not in ("sum", "mean"):
@@ -375,6 +386,8 @@ def _over_entries(node: Callable[..., sp.Basic]) -> Callable[..., sp.Basic]:
     def checked(term: sp.Expr, index: sp.Symbol, size: sp.Expr) -> sp.Basic:
         if is_array(term):
             raise InputError(f"a formula that runs over {index} is of numbers, such as p[{index}]")
+        if not term.has(INDEX):
+            term, index = term.xreplace({index: INDEX}), INDEX
         return node(term, index, _check_size(size))
 
     return checked

@@ -11,7 +11,7 @@ import sympy as sp
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.densities import log_density, symbols
 from derivations.derive.arrays.lines import Prior, write_product
-from derivations.derive.arrays.normal_posterior import NormalModel
+from derivations.derive.arrays.normal import NormalRows
 from derivations.derive.arrays.penalty import write_penalised
 from derivations.derive.arrays.priors import write_priors
 from derivations.derive.arrays.simplex import Shares
@@ -46,7 +46,7 @@ def derive_arrays(board: Board) -> None:
 
 
 def _rule(board: Board, row: sp.Expr) -> Rule:
-    for rule in (Shares, NormalModel):
+    for rule in (Shares, NormalRows):
         with suppress(NoRule):
             return rule(board, row)
     return Smooth(board, row)

@@ -6,12 +6,22 @@ from dataclasses import dataclass, replace
 import sympy as sp
 
 from derivations.derive.algebra import NoRule
-from derivations.derive.arrays.calculus import size_of, substitute, zero_like
+from derivations.derive.arrays.calculus import size_of, zero_like
 from derivations.derive.arrays.densities import log_density, symbols, updated
 from derivations.derive.arrays.spread import definite
 from derivations.derive.arrays.squares import Normal, Quadratic, Square, complete, left_over
+from derivations.derive.arrays.summaries import NOT_NEGATIVE
 from derivations.derive.board import Board
-from derivations.model.arrays import Rank, determinant, inverse, is_array, scaled, times
+from derivations.model.arrays import (
+    Rank,
+    Stacked,
+    VectorOf,
+    determinant,
+    inverse,
+    is_array,
+    scaled,
+    times,
+)
 from derivations.model.families import Distribution, families
 
 
@@ -44,18 +54,38 @@ def log_volume(board: Board, normal: Normal) -> sp.Expr:
 def eliminate(
     board: Board, quadratic: Quadratic, locations: Sequence[sp.Expr], scale: sp.Expr
 ) -> Eliminated:
-    normals, plain, conditions = [], [], []
+    normals, plain, conditions, holding = [], [], [], []
+    _assume_squares(board, quadratic)
     for location in locations:
         if not (holding := quadratic.holding(location)):
             raise NoRule
         plain.append(complete(holding, location, scale))
         normals.append(normal := _named(board, plain[-1], holding))
-        conditions.append(_unique(board, normal, holding))
+        conditions.append(unique_centre(board, normal, holding))
         others = tuple(square for square in quadratic.squares if not square.residual.has(location))
         quadratic = Quadratic(others + left_over(holding, normal), quadratic.rest)
-    pieces = [replace(square, weight=sp.S.One).value for square in quadratic.squares]
-    board.facts = board.facts.given(sp.And(*(sp.Ge(p, 0, evaluate=False) for p in pieces)))
-    return Eliminated(tuple(normals), tuple(plain), quadratic, sp.And(*conditions))
+    remainder = _with_residual_sum(board, quadratic, scale) if len(holding) == 1 else quadratic
+    _assume_squares(board, quadratic)
+    return Eliminated(tuple(normals), tuple(plain), remainder, sp.And(*conditions))
+
+
+def _assume_squares(board: Board, quadratic: Quadratic) -> None:
+    """Tell the sign prover that these squares are not negative."""
+    values = (replace(square, weight=sp.S.One).value for square in quadratic.squares)
+    board.facts = board.facts.given(sp.And(*(sp.Ge(value, 0, evaluate=False) for value in values)))
+
+
+def _with_residual_sum(board: Board, remainder: Quadratic, scale: sp.Expr) -> Quadratic:
+    """What least squares leaves over gets a name if an unknown scale is estimated from it."""
+    unknowns = symbols(board.model.unknowns)
+    fitted, others = sp.sift(
+        remainder.squares, lambda s: not s.residual.has(*unknowns), binary=True
+    )
+    total = sp.Add(*(square.value / scale for square in fitted))
+    if total == 0 or total.has(*unknowns) or not scale.has(*unknowns):
+        return remainder
+    name = board.name(["RSS"], total, NOT_NEGATIVE)
+    return Quadratic(tuple(others), remainder.rest - scale * name / 2)
 
 
 def _named(board: Board, normal: Normal, holding: Sequence[Square]) -> Normal:
@@ -75,26 +105,24 @@ def _named(board: Board, normal: Normal, holding: Sequence[Square]) -> Normal:
     return replace(normal, centre=board.name(wishes, normal.centre))
 
 
-def _unique(board: Board, normal: Normal, holding: Sequence[Square]) -> sp.Basic:
-    designs = [square.design(normal.unknown) for square in holding]
-    if any(not is_array(design) and 0 not in board.facts.signs(design) for design in designs):
-        return sp.true
-    if len(holding) == 1 and is_array(designs[0]):
-        return sp.Eq(Rank(scaled(designs[0])[1]), size_of(normal.unknown), evaluate=False)
-    return definite(board, normal.core)
+def unique_centre(board: Board, normal: Normal, holding: Sequence[Square]) -> sp.Basic:
+    """When the squares rise in every direction, so that their sum has one lowest point."""
+    for square in holding:
+        design = square.design(normal.unknown)
+        strict = not is_array(square.metric) or square.metric.has(Stacked)
+        if _is_injective(board, design) and (strict or definite(board, square.metric) == sp.true):
+            return sp.true
+    if len(holding) == 1 and is_array(design):
+        return sp.Eq(Rank(scaled(design)[1]), size_of(normal.unknown), evaluate=False)
+    return definite(board, normal.core if is_array(normal.core) else normal.precision)
+
+
+def _is_injective(board: Board, design: sp.Expr) -> bool:
+    number, core = scaled(design) if is_array(design) else (design, None)
+    ones = isinstance(core, VectorOf) and core.args[0] == 1
+    full = core is None or ones or core.is_square and definite(board, core) == sp.true
+    return bool(full) and 0 not in board.facts.signs(number)
 
 
 def normal_law(mean: sp.Expr, covariance: sp.Expr) -> Distribution:
     return families()["MultivariateNormal" if is_array(mean) else "Normal"](mean, covariance)
-
-
-def t_law(df: sp.Expr, location: sp.Expr, scale: sp.Expr) -> Distribution:
-    return families()["MultivariateT" if is_array(location) else "StudentT"](df, location, scale)
-
-
-def back_substituted(normals: Sequence[Normal]) -> dict[sp.Expr, sp.Expr]:
-    """Each unknown's centre, with the unknowns that were completed after it at theirs."""
-    centres: dict[sp.Expr, sp.Expr] = {}
-    for normal in reversed(normals):
-        centres[normal.unknown] = substitute(normal.centre, centres)
-    return centres

@@ -69,27 +69,25 @@ def conclude(board: Board, target: Target, value: sp.Basic, proper: sp.Basic, *m
 
 def write_posterior(
     board: Board,
-    name: str,
-    found: Recognised,
-    named: Mapping[sp.Basic, sp.Basic] | None = None,
+    unknown: sp.Expr,
+    member: Distribution,
+    proper: sp.Basic,
     reason: Prose | None = None,
+    named: Mapping[sp.Basic, sp.Basic] | None = None,
 ) -> None:
     """The marginal posterior of one unknown, and the moments that its family states."""
-    member, target = found.density, Target("posterior", name)
-    title = member.family.title
-    reason = reason or say(
-        f"As a function of {{}} this is the kernel of the {title} family.", board.model[name].symbol
-    )
-    board.step(reason, target, member, given=found.proper)
-    conclude(board, target, member, found.proper)
-    spread = "covariance" if is_array(board.model[name].symbol) else "variance"
+    name, kernel = str(unknown), f"As a function of {{}}, this is the {member.family.title} kernel."
+    target = Target("posterior", name)
+    board.step(reason or say(kernel, unknown), target, member, given=proper)
+    conclude(board, target, member, proper)
+    spread = "covariance" if is_array(unknown) else "variance"
     for kind, word, text in (
         ("posterior_mean", "mean", member.family.mean),
         ("posterior_var", spread, member.family.variance),
     ):
         if text:
             moment = substitute(member.formula(text), named or {})
-            write_moment(board, Target(kind, name), word, *_where_finite(moment), found.proper)
+            write_moment(board, Target(kind, name), word, *_where_finite(moment), proper)
         else:
             board.missing[Target(kind, name)] = say(
                 f"The {word} of a matrix is not itself a matrix: it has a number for each pair of "
@@ -97,9 +95,9 @@ def write_posterior(
             )
 
 
-def write_average(board: Board, name: str, pull: sp.Expr, total: sp.Expr) -> None:
+def write_average(board: Board, unknown: sp.Expr, pull: sp.Expr, total: sp.Expr) -> None:
     """The posterior mean, pull/total, as a weighted average of the MLE and the prior mean."""
-    target, parts = Target("posterior_mean", name), summands(pull)
+    target, parts = Target("posterior_mean", str(unknown)), summands(pull)
     if len(parts) == 2 and is_array(pull) and target in board.results:
         reason = say(
             "The mean is a weighted average of the prior mean and the MLE. As {} grows, the data "
@@ -136,9 +134,11 @@ def _lowest(number: sp.Expr) -> sp.Expr:
     return shortest(number, value.xreplace(flips).xreplace(marks))
 
 
-def explain_no_posterior(board: Board, reason: Prose) -> None:
+def explain_no_posterior(board: Board, reason: Prose, prior: Prior) -> None:
     for unknown in board.model.unknowns:
         board.missing[Target("posterior", unknown.name)] = reason
+    if prior.no_evidence:
+        board.missing[Target("log_evidence")] = prior.no_evidence
 
 
 def write_evidence(board: Board, log_mass: sp.Expr, prior: Prior, proper: sp.Basic) -> None:

@@ -1,7 +1,7 @@
 """The posterior of Normal rows: complete the square, then recognise what is left of the spread."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 import sympy as sp
 
@@ -9,12 +9,7 @@ from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import zero_like
 from derivations.derive.arrays.conditions import all_of
 from derivations.derive.arrays.densities import involving, neat, symbols
-from derivations.derive.arrays.elimination import (
-    Eliminated,
-    eliminate,
-    normal_law,
-    t_law,
-)
+from derivations.derive.arrays.elimination import eliminate, normal_law, unique_centre
 from derivations.derive.arrays.lines import (
     Prior,
     Recognised,
@@ -25,9 +20,20 @@ from derivations.derive.arrays.lines import (
     write_evidence,
     write_posterior,
 )
-from derivations.derive.arrays.normal import NormalRows
-from derivations.derive.arrays.spread import Spread, mixture, recognise, spread_of
-from derivations.derive.arrays.squares import Quadratic, Square, is_free, moments, squares_of, total
+from derivations.derive.arrays.normal_peak import Peak
+from derivations.derive.arrays.spread import Spread, recognise, spread_of, student
+from derivations.derive.arrays.squares import (
+    Quadratic,
+    Square,
+    complete,
+    is_free,
+    moments,
+    squares_of,
+    total,
+)
+from derivations.derive.arrays.summaries import POSITIVE, Rows
+from derivations.derive.board import Board
+from derivations.derive.optimum import MAP
 from derivations.derive.records import say
 from derivations.model.arrays import inverse, is_array, times
 from derivations.model.families import Distribution
@@ -39,181 +45,161 @@ SEMI_CONJUGATE = say(
 )
 
 
-@dataclass(frozen=True)
-class _Mixing:
-    """The marginal posterior of the spread, and its kernel in the updated parameters."""
+class NormalPosterior:
+    """`mixing` is the marginal posterior of the spread with its kernel, if it has a family."""
 
-    found: Recognised
-    spread: Spread
-
-
-class NormalModel(NormalRows):
-    def write_posterior(self, prior: Prior) -> None:
-        _write_posterior(self, prior)
-
-
-def _write_posterior(rows: NormalRows, prior: Prior) -> None:
-    board, unknowns = rows.board, symbols(rows.board.model.unknowns)
-    joint = rows.summed + squares_of(board, prior.log, rows.locations)
-    if not joint.is_quadratic_in(*rows.locations):
-        raise NoRule
-    found = eliminate(board, joint, rows.locations, rows.scale)
-    mixing = _mixing(rows, found, prior)
-    with board.section("map"):
-        kernel = neat(board, involving(joint.value, *unknowns))
-        reason = say("Add the log of the prior.")
-        board.step(reason, Target("log_posterior"), kernel, up_to_constant=True)
-        rows.write_centres("map", joint, found)
-        if rows.spreads:
-            completed = _write_completed(rows, found, mixing)
-            with suppress(NoRule):
-                profile = completed.rest if mixing else found.remainder.value
-                rows.write_peak("map", completed if mixing else joint, found, profile)
-        else:
-            rows.write_peak("map", joint, found, sp.S.Zero)
-    with board.section("posterior"):
-        if not rows.spreads:
-            completed = _write_completed(rows, found, mixing)
-        proper = all_of(board, found.unique, mixing.found.proper if mixing else sp.true)
-        _write_conditionals(rows, joint, completed if mixing else None, proper)
-        if rows.spreads and not mixing:
-            explain_no_posterior(board, SEMI_CONJUGATE)
-            return
-        _write_marginals(rows, found, mixing, proper)
-        constant = found.remainder.value + found.log_volume(board)
-        write_evidence(board, mixing.found.log_mass if mixing else constant, prior, proper)
-    with board.section("predictive"), suppress(NoRule):
-        _write_predictive(rows, found, mixing, proper)
-
-
-def _mixing(rows: NormalRows, found: Eliminated, prior: Prior) -> _Mixing | None:
-    """Integrate the locations out, which leaves a function of the spread alone."""
-    board = rows.board
-    if len(rows.spreads) != 1:
-        return None
-    (unknown,) = rows.spreads
-    if any(normal.centre.has(unknown.symbol) for normal in found.normals):
-        return None
-    rss = {board.meaning(name): name for name in rows.residual_sums}
-    left = found.remainder.value.xreplace(rss) + found.log_volume(board)
-    try:
-        spread = spread_of(left, unknown)
-        own = squares_of(board, prior.log).rest
-        return _Mixing(*recognise(board, spread, spread_of(own, unknown, spread)))
-    except NoRule:
-        return None
-
-
-def _write_completed(rows: NormalRows, found: Eliminated, mixing: _Mixing | None) -> Quadratic:
-    board, spreads = rows.board, symbols(rows.spreads)
-    squares = tuple(normal.square for normal in found.normals)
-    rest = sp.S.Zero
-    if mixing:
-        rest = neat(board, mixing.found.kernel - involving(found.log_volume(board), *spreads))
-    completed = Quadratic(squares, rest)
-    if mixing or not spreads:
-        reason = say("Complete the square." if squares else "Collect the terms.")
-        target = Target("log_posterior")
-        board.step(reason, target, completed.value, up_to_constant=True, given=found.unique)
-    return completed
-
-
-def _write_conditionals(
-    rows: NormalRows, joint: Quadratic, completed: Quadratic | None, proper: sp.Basic
-) -> None:
-    """Each unknown given all the others, which is what a Gibbs sampler draws from."""
-    board = rows.board
-    if len(board.model.unknowns) == 1:
-        return
-    for location in rows.locations:
-        alone = eliminate(board, joint, [location], rows.scale)
-        (normal,) = alone.normals
-        member = normal_law(normal.centre, inverse(normal.precision))
-        reason = say("With the rest held fixed, a square in {} is a Normal kernel.", location)
-        board.step(
-            reason, target := Target("conditional", str(location)), member, given=alone.unique
-        )
-        conclude(board, target, member, alone.unique)
-    for unknown in rows.spreads:
+    def __init__(self, board: Board, rows: Rows, prior: Prior) -> None:
+        self.board, self.rows, self.prior = board, rows, prior
+        self.joint = rows.summed + squares_of(board, prior.log, rows.locations)
+        if not self.joint.is_quadratic_in(*rows.locations):
+            raise NoRule
+        self.found = eliminate(board, self.joint, rows.locations, rows.scale)
+        self.volume = self.found.log_volume(board)
+        self.mixing: tuple[Recognised, Spread] | None = None
         with suppress(NoRule):
-            given, _ = recognise(board, spread_of((completed or joint).value, unknown), None)
-            title = given.density.family.title
-            reason = say(
-                f"As a function of {{}} alone, it is a kernel of the {title} family.",
-                unknown.symbol,
-            )
-            given_proper = proper if completed else given.proper
-            board.step(
-                reason, Target("conditional", unknown.name), given.density, given=given_proper
-            )
+            self.mixing = self._marginal_spread()
+        finite = self.mixing[0].proper if self.mixing else sp.true
+        self.proper = all_of(board, self.found.unique, finite)
 
+    def _marginal_spread(self) -> tuple[Recognised, Spread]:
+        """Integrate the locations out, which leaves a function of the spread alone."""
+        if len(self.rows.spreads) != 1:
+            raise NoRule
+        (unknown,) = self.rows.spreads
+        if any(normal.centre.has(unknown.symbol) for normal in self.found.normals):
+            raise NoRule
+        spread = spread_of(self.found.remainder.value + self.volume, unknown)
+        own = spread_of(squares_of(self.board, self.prior.log).rest, unknown, spread)
+        return recognise(self.board, spread, own)
 
-def _write_marginals(
-    rows: NormalRows, found: Eliminated, mixing: _Mixing | None, proper: sp.Basic
-) -> None:
-    board = rows.board
-    if mixing:
-        title, reason = mixing.found.density.family.title, None
-        if rows.locations:
+    def write(self) -> None:
+        board, spreads = self.board, self.rows.spreads
+        with board.section("map"):
+            kernel = neat(board, involving(self.joint.value, *symbols(board.model.unknowns)))
+            reason = say("By Bayes' rule, add the log of the prior, and leave out the constants.")
+            board.step(reason, Target("log_posterior"), kernel, up_to_constant=True)
+            peak = Peak(board, self.rows, MAP, self.found)
+            peak.write_locations(self.joint)
+            if self.mixing:
+                self._write_completed()
+                peak.write_spread(self._completed, self._completed.rest)
+            else:
+                peak.write_spread(self.joint, self.found.remainder.value)
+        with board.section("posterior"):
+            if not spreads:
+                self._write_completed()
+            if board.model.unknowns[1:]:
+                self._write_conditionals()
+            if spreads and not self.mixing:
+                explain_no_posterior(board, SEMI_CONJUGATE, self.prior)
+                return
+            self._write_marginals()
+            constant = self.found.remainder.value + self.volume
+            log_mass = self.mixing[0].log_mass if self.mixing else constant
+            write_evidence(board, log_mass, self.prior, self.proper)
+        with board.section("predictive"), suppress(NoRule):
+            self._write_predictive()
+
+    @property
+    def _completed(self) -> Quadratic:
+        """The joint log-posterior in the updated parameters."""
+        rest = sp.S.Zero
+        if self.mixing:
+            rest = self.mixing[0].kernel - involving(self.volume, self.mixing[1].unknown)
+        return Quadratic(tuple(n.square for n in self.found.normals), neat(self.board, rest))
+
+    def _write_completed(self) -> None:
+        reason = say("Complete the square." if self.rows.locations else "Collect like terms.")
+        target, value = Target("log_posterior"), self._completed.value
+        self.board.step(reason, target, value, up_to_constant=True, given=self.found.unique)
+
+    def _write_conditionals(self) -> None:
+        """Each unknown given all the others, which is what a Gibbs sampler draws from."""
+        board = self.board
+        for place, location in enumerate(self.rows.locations):
+            holding = self.joint.holding(location)
+            normal = (
+                complete(holding, location, self.rows.scale) if place else self.found.normals[0]
+            )
+            member = normal_law(normal.centre, inverse(normal.precision))
+            target, given = (
+                Target("conditional", str(location)),
+                unique_centre(board, normal, holding),
+            )
+            reason = say("With the rest held fixed, a square in {} is a Normal kernel.", location)
+            board.step(reason, target, member, given=given)
+            conclude(board, target, member, given)
+        log = (self._completed if self.mixing else self.joint).value
+        for unknown in self.rows.spreads:
+            with suppress(NoRule):
+                found, _ = recognise(board, spread_of(log, unknown), None)
+                text = (
+                    f"With the rest held fixed, {{}} has the {found.density.family.title} kernel."
+                )
+                given = self.proper if self.mixing else found.proper
+                target = Target("conditional", unknown.name)
+                board.step(say(text, unknown.symbol), target, found.density, given=given)
+
+    def _write_marginals(self) -> None:
+        board, locations = self.board, self.rows.locations
+        if self.mixing:
+            member, spread = self.mixing[0].density, self.mixing[1].unknown
             reason = say(
                 "Integrate the mean out. Its Normal kernel leaves only its normalising constant, "
-                f"and what remains is a kernel of the {title} family."
+                f"and what remains is the {member.family.title} kernel."
             )
-        marginal = Recognised(mixing.found.density, sp.S.Zero, sp.S.Zero, proper)
-        write_posterior(board, rows.spreads[0].name, marginal, reason=reason)
-    for location in rows.locations:
-        mean, terms = moments(location, found.normals)
-        reason = say("A square in {} is the kernel of a Normal.", location)
-        if mixing:
-            reason = say(
-                "Integrate {} out instead. Averaging a Normal over it leaves a power of 1 plus "
-                "the square, which is a Student t kernel.",
-                mixing.spread.unknown,
+            write_posterior(board, spread, member, self.proper, reason if locations else None)
+        for location in locations:
+            reason = say("A square in {} is the kernel of a Normal.", location)
+            if self.mixing:
+                reason = say(
+                    "Integrate {} out instead. That leaves a negative power of a constant plus "
+                    "the square, which is the kernel of a Student t.",
+                    spread,
+                )
+            mean, terms = moments(location, self.found.normals)
+            with suppress(NoRule):
+                member = self._law(mean, total(terms, self.rows.scale))
+                write_posterior(board, location, member, self.proper, reason)
+        if len(locations) == 1 and not is_array(core := self.found.normals[0].core):
+            write_average(board, locations[0], self.found.plain[0].pull, core)
+
+    def _law(self, mean: sp.Expr, covariance: sp.Expr) -> Distribution:
+        if self.mixing is None:
+            return normal_law(mean, covariance)
+        return student(self.mixing[1], self.mixing[0].density, mean, covariance)
+
+    def _write_predictive(self) -> None:
+        """A new row is its mean plus independent noise, so the two covariances add."""
+        board, target = self.board, Target("predictive")
+        observed, *others = board.model.observed
+        (old,) = self.rows.row.squares
+        square = Square(*(at_new_row(board, p) for p in (old.weight, old.residual, old.metric)))
+        new = normal = observed.new
+        if observed.range == POSITIVE:
+            normal = sp.Dummy(real=True)
+            square = replace(square, residual=square.residual.xreplace({sp.log(new): normal}))
+        elif not is_free(observed):
+            raise NoRule
+        square = square.facing(normal)
+        form = square.at(normal, zero_like(normal)).residual
+        if others or square.design(normal) != 1 or form.has(new):
+            raise NoRule
+        mean, terms = moments(form, self.found.normals)
+        identity = sp.Identity(mean.shape[0]) if is_array(mean) else 1
+        noise = inverse(times(square.weight, square.metric, identity))
+        covariance = total([noise, *terms], self.rows.scale)
+        value: sp.Basic = self._law(mean, covariance)
+        text = "A new observation is its mean plus independent noise, so the two variances add."
+        reason = say(text)
+        if self.mixing:
+            text = (
+                "For a fixed {}, a new observation is Normal around {}, with variance {}. Averaged "
+                "over the posterior of {}, that Normal becomes a Student t."
             )
-        with suppress(NoRule):
-            member = _law(mean, total(terms, rows.scale), mixing)
-            marginal = Recognised(member, sp.S.Zero, sp.S.Zero, proper)
-            write_posterior(board, str(location), marginal, reason=reason)
-    if len(found.normals) == 1 and not is_array(core := found.normals[0].core):
-        write_average(board, str(rows.locations[0]), found.plain[0].pull, core)
-
-
-def _law(mean: sp.Expr, covariance: sp.Expr, mixing: _Mixing | None) -> Distribution:
-    if mixing is None:
-        return normal_law(mean, covariance)
-    df, scale = mixture(mixing.spread, mixing.found.density, covariance)
-    return t_law(df, mean, scale)
-
-
-def _write_predictive(
-    rows: NormalRows, found: Eliminated, mixing: _Mixing | None, proper: sp.Basic
-) -> None:
-    """A new row is its mean plus independent noise, so the two covariances add."""
-    board, target = rows.board, Target("predictive")
-    observed, *others = board.model.observed
-    (square,) = rows.row.squares
-    square = Square(
-        *(at_new_row(board, p) for p in (square.weight, square.residual, square.metric))
-    )
-    square = square.facing(observed.new)
-    if others or square.design(observed.new) != 1 or not is_free(observed):
-        raise NoRule
-    mean, terms = moments(square.at(observed.new, zero_like(observed.new)).residual, found.normals)
-    identity = sp.Identity(mean.shape[0]) if is_array(mean) else 1
-    noise = inverse(times(square.weight, square.metric, identity))
-    covariance = total([noise, *terms], rows.scale)
-    member = _law(mean, covariance, mixing)
-    reason = say(
-        "A new row is its mean plus independent noise, so it is Normal and the variances add."
-    )
-    if mixing:
-        reason = say(
-            "Given {}, a new row is Normal around {}, with variance {}. Averaging over the "
-            "posterior of {} turns that Normal into a Student t.",
-            mixing.spread.unknown,
-            mean,
-            covariance,
-            mixing.spread.unknown,
-        )
-    board.step(reason, target, member, given=proper)
-    conclude(board, target, member, proper)
+            reason = say(text, self.mixing[1].unknown, mean, covariance, self.mixing[1].unknown)
+        if normal != new:
+            value = value.density(sp.log(new)) / new
+            reason = replace(reason, text=f"{text} All this holds on the log scale.")
+        board.step(reason, target, value, given=self.proper)
+        conclude(board, target, value, self.proper)

@@ -51,24 +51,26 @@ def write_penalised(
         board.step(reason, Target("log_posterior"), kernel, up_to_constant=True)
         for unknown in board.model.unknowns:
             with suppress(NoRule):
-                known = slopes.get(symbol := unknown.symbol) or Slopes(gradient(log, symbol))
+                symbol = unknown.symbol
+                known = slopes.get(symbol) or Slopes(squares_of(board, log).slope(symbol))
                 _write_condition(board, unknown, known, involving(prior.log, symbol))
-    explain_no_posterior(board, NOT_CONJUGATE)
-    if prior.no_evidence:
-        board.missing[Target("log_evidence")] = prior.no_evidence
+    explain_no_posterior(board, NOT_CONJUGATE, prior)
 
 
 def _write_condition(board: Board, unknown: Variable, slopes: Slopes, penalty: sp.Expr) -> None:
     symbol, name = unknown.symbol, unknown.name
     smooth = penalty - (kinked := involving(penalty, sp.Abs))
-    pull = gradient(smooth, symbol)
+    squares = squares_of(board, smooth, [symbol])
+    pull = squares.slope(symbol)
     score = plus(slopes.score, *[pull] * (not is_zero(pull)))
     if kinked != 0:
         _write_threshold(board, unknown, score, _kink(board, kinked, unknown))
         return
-    board.step(say("Differentiate by {}.", symbol), Target("posterior_score", name), score)
+    board.step(
+        say("Differentiate with respect to {}.", symbol), Target("posterior_score", name), score
+    )
     if slopes.curvature is not None and not is_zero(bend := gradient(pull, symbol)):
-        concave = slopes.concave and squares_of(board, smooth, [symbol]).is_quadratic_in(symbol)
+        concave = slopes.concave and squares.is_quadratic_in(symbol)
         text = "Differentiate again" + ": the penalty keeps the objective concave" * concave
         target = Target("posterior_curvature", name)
         board.step(

@@ -4,7 +4,7 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.densities import flat, log_density, symbols
-from derivations.derive.arrays.elimination import log_volume, normal_law
+from derivations.derive.arrays.elimination import log_volume, normal_law, unique_centre
 from derivations.derive.arrays.lines import Prior, Recognised
 from derivations.derive.arrays.simplex import dirichlet, is_simplex
 from derivations.derive.arrays.spread import recognise, spread_of
@@ -33,10 +33,13 @@ def _write_prior(board: Board, unknown: Variable) -> Prior:
     if _opened(prior.support) != _opened(unknown.range):
         raise NoRule
     log = log_density(prior.formula, board.facts)
-    reason = say("The prior of {}.", unknown.symbol)
+    reason = say("Before any data, {} has this prior.", unknown.symbol)
     if prior.named and _covers(unknown.range, prior.named):
-        whole = is_array(unknown.symbol) != isinstance(prior.named.support, Interval)
-        board.step(reason, target, prior.named if whole else prior.formula)
+        entrywise = is_array(unknown.symbol) and isinstance(prior.named.support, Interval)
+        if entrywise:
+            text = "Before any data, the entries of {} are independent, and each is {}."
+            reason = say(text, unknown.symbol, prior.named)
+        board.step(reason, target, prior.formula if entrywise else prior.named)
         return Prior(log)
     flat_forever = is_free(unknown) and not log.has(unknown.symbol)
     found = None if flat_forever else _recognised(board, log, unknown)
@@ -83,5 +86,6 @@ def _recognised(board: Board, log: sp.Expr, unknown: Variable) -> Recognised | N
         return None
     normal = complete(holding, symbol, sp.S.One)
     member = normal_law(normal.centre, inverse(normal.precision))
+    proper = unique_centre(board, normal, holding)
     constant = quadratic.value + holding[0].value / 2
-    return Recognised(member, -holding[0].value / 2, constant + log_volume(board, normal))
+    return Recognised(member, -holding[0].value / 2, constant + log_volume(board, normal), proper)

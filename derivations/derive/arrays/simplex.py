@@ -23,6 +23,7 @@ from derivations.derive.arrays.lines import (
     Recognised,
     at_new_row,
     conclude,
+    write_average,
     write_evidence,
     write_likelihood,
     write_posterior,
@@ -184,7 +185,7 @@ class Shares:
         return value
 
     def write_posterior(self, prior: Prior) -> None:
-        board, name = self.board, self.unknown.name
+        board = self.board
         found = dirichlet(board, prior.log + self.log, self.unknown, prior.log)
         (parameter,) = found.density.parameters.values()
         plain = entry_sum(Entry(parameter, INDEX), self.size)
@@ -194,7 +195,9 @@ class Shares:
             board.step(reason, Target("log_posterior"), found.kernel, up_to_constant=True)
             self._write_mode(prior.log, parameter, total)
         with board.section("posterior"):
-            write_posterior(board, name, found, named)
+            write_posterior(board, self.shares, found.density, found.proper, named=named)
+            if board.meaning(parameter) != parameter:
+                write_average(board, self.shares, board.meaning(parameter), total)
             write_evidence(board, found.log_mass.xreplace(named), prior, found.proper)
         with board.section("predictive"):
             self._write_predictive(parameter, total, found.proper)
@@ -204,7 +207,7 @@ class Shares:
         own, facts = entry_facts(board, exponents(prior, self.shares)[0])
         bounded = sp.true if facts.nonnegative(own) else SmallestEntry(parameter) >= 1
         # A whole count of 1 or more lifts its entry of a proper prior above 1.
-        peaked = facts.positive(own + 1) and facts.positive(self.total)
+        peaked = sp.S(facts.positive(own + 1) and facts.positive(self.total))
         given = sp.And(bounded, peaked or sp.Gt(total, self.size))
         powers = vector_of(Entry(parameter, INDEX) - 1, INDEX, self.size)
         value = self._write_lagrange("map", powers, total - self.size, bounded, given)
@@ -212,8 +215,15 @@ class Shares:
             "An exponent is negative, so the density grows without limit as that entry nears 0. "
             "This happens when a category was never seen and its prior count is below 1."
         )
-        unbounded = [Case(~bounded, None, "unbounded", note=note)] * (bounded != sp.true)
-        board.conclude(Target("map", self.unknown.name), Case(given, value), *unbounded)
+        # With two entries, the face on which one of them is zero is a single point.
+        corner = VectorOf(indicator(Entry(parameter, INDEX) >= 1), INDEX, self.size)
+        pair = all_of(board, ~bounded, sp.Eq(self.size, 2, evaluate=False), peaked)
+        cases = [
+            Case(given, value),
+            Case(pair, corner, "unbounded", note=note),
+            Case(sp.false if pair == ~bounded else ~bounded, None, "unbounded", note=note),
+        ]
+        board.conclude(Target("map", self.unknown.name), *(c for c in cases if c.when != sp.false))
 
     def _write_predictive(self, parameter: sp.Expr, total: sp.Expr, proper: sp.Basic) -> None:
         board, target = self.board, Target("predictive")

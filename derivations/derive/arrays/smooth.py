@@ -59,7 +59,8 @@ class Smooth:
 
     def __init__(self, board: Board, row: sp.Expr) -> None:
         self.board = board
-        self.row = shortest(row, neat(board, row), neat(board, _rising_exponentials(row)))
+        forms = row, neat(board, row), neat(board, _rising_exponentials(row))
+        self.row = shortest(*map(_joined, forms))
         self.log = summed_over_rows(self.row, board.model)
         self.slopes: dict[sp.Expr, Slopes] = {}
 
@@ -85,6 +86,16 @@ class Smooth:
         raise NoRule
 
 
+def _joined(value: sp.Expr) -> sp.Expr:
+    """e^a e^b as e^(a + b), so that a linear predictor stays in one piece."""
+
+    def join(product: sp.Mul) -> sp.Expr:
+        powers, others = sp.sift(product.args, lambda f: isinstance(f, sp.exp), binary=True)
+        return sp.Mul(*others, sp.exp(sp.Add(*(power.exp for power in powers))))
+
+    return value.replace(lambda node: node.is_Mul and not is_array(node), join)
+
+
 def _rising_exponentials(row: sp.Expr) -> sp.Expr:
     """log(1 + e⁻ᵗ) = log(1 + eᵗ) - t."""
     changes = {}
@@ -106,7 +117,9 @@ def _write_slopes(board: Board, row: sp.Expr, unknown: Variable) -> Slopes:
         slopes = _write_predictor(board, row, inner.pop(), unknown)
     else:
         slopes = Slopes(_over_rows(board, gradient(row, symbol)))
-        board.step(say("Differentiate by {}.", symbol), Target("score", name), slopes.score)
+        board.step(
+            say("Differentiate with respect to {}.", symbol), Target("score", name), slopes.score
+        )
     if is_free(unknown) or not is_array(symbol) or unknown.range.total is None:
         reason = say("An interior maximum solves this equation, so it is found numerically.")
         board.step(reason, Target("mle", name), balanced(slopes.score))
@@ -148,7 +161,7 @@ def balanced(*terms: sp.Expr) -> sp.Basic:
 def _write_predictor(board: Board, row: sp.Expr, predictor: sp.Expr, unknown: Variable) -> Slopes:
     symbol, name, model = unknown.symbol, unknown.name, board.model
     first = sp.Add(*(partial(term, predictor) for term in sp.Add.make_args(row)))
-    weight = simplest(-partial(first, predictor), board.facts)
+    weight = _joined(simplest(-partial(first, predictor), board.facts))
     design = stacked(board, gradient(predictor, symbol), ["X", "Z"])
     mean = _fitted_mean(board, first)
     if mean is None:
@@ -184,7 +197,7 @@ def _fitted_mean(board: Board, slope: sp.Expr) -> tuple[sp.Expr, Named] | None:
     factor = tidy(parts.get(observed.symbol, sp.S.Zero), board.facts)
     if set(parts) != {1, observed.symbol} or factor.has(*symbols(board.model.columns)):
         return None
-    mean = simplest(-parts[sp.S.One] / factor, board.facts)
+    mean = _joined(simplest(-parts[sp.S.One] / factor, board.facts))
     # 1/(1 + e⁻ᵗ) does not overflow, as eᵗ/(1 + eᵗ) does.
     for power in mean.atoms(sp.exp):
         if not (rest := tidy(mean * (1 + 1 / power), board.facts)).has(power):

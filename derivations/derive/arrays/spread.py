@@ -20,15 +20,18 @@ from derivations.derive.algebra import (
 )
 from derivations.derive.arrays.calculus import size_of, substitute
 from derivations.derive.arrays.conditions import all_of, denied
-from derivations.derive.arrays.densities import flat, log_density, symbols, updated
+from derivations.derive.arrays.densities import entry_facts, flat, log_density, symbols, updated
 from derivations.derive.arrays.lines import Recognised
 from derivations.derive.arrays.summaries import POSITIVE
 from derivations.derive.board import Board
 from derivations.derive.records import Case, say
 from derivations.model.arrays import (
+    INDEX,
+    Diagonal,
     Dot,
     Rank,
     determinant,
+    entry,
     factors,
     inverse,
     is_array,
@@ -85,7 +88,8 @@ class Spread:
             covariance = over(self.scatter, _short(count))
             return inverse(covariance) if self.power == 1 else covariance
         ratio = shortest(count / self.scatter, expanded(count / 2) / _halved(self.scatter))
-        return (ratio if self.power > 0 else 1 / ratio) ** (1 / abs(self.power))
+        root = 1 / abs(self.power)
+        return sp.Pow(ratio if self.power > 0 else 1 / ratio, root, evaluate=root.is_integer)
 
 
 def _short(value: sp.Expr) -> sp.Expr:
@@ -132,9 +136,11 @@ def definite(board: Board, scatter: sp.Expr) -> sp.Basic:
     """When a sum of scatters, none of them negative, has full rank."""
     if not is_array(scatter):
         return all_of(board, sp.Gt(scatter, 0, evaluate=False))
-    if is_zero(scatter) or _is_definite(board, scatter):
-        return sp.false if is_zero(scatter) else sp.true
+    if _is_definite(board, scatter):
+        return sp.true
     core = scaled(scatter)[1]
+    if is_zero(core) or not core.free_symbols:
+        return sp.false
     core = board.meaning(core.arg).arg if _is_named_inverse(board, core) else core
     return sp.Eq(Rank(core), size_of(scatter), evaluate=False)
 
@@ -151,9 +157,12 @@ def _is_definite(board: Board, matrix: sp.Expr) -> bool:
         return any(_is_definite(board, part) for part in core.args if is_array(part))
     if isinstance(core, sp.ImmutableMatrix):
         return bool(core.is_positive_definite)
+    if isinstance(core, Diagonal):
+        term, facts = entry_facts(board, entry(core.args[0], INDEX))
+        return facts.positive(term)
     if board.meaning(core) != core:
         return _is_definite(board, board.meaning(core))
-    return bool(core.is_Identity) or core in symbols(board.model.known)
+    return bool(core.is_Identity) or core in symbols(board.model.variables)
 
 
 def peak(board: Board, spread: Spread) -> list[Case]:
@@ -170,9 +179,10 @@ def peak(board: Board, spread: Spread) -> list[Case]:
             "The fit is perfect, so the density grows without limit as the noise vanishes."
         )
     spreading = say("The density keeps rising as the precision falls towards zero.")
+    vanished = sp.S.Zero if spread.power < 0 and not is_array(scatter) else None
     cases = [
         Case(all_of(board, counted, full), spread.at(count)),
-        Case(all_of(board, counted, denied(full)), None, "unbounded", note=collapse),
+        Case(all_of(board, counted, denied(full)), vanished, "unbounded", note=collapse),
         Case(all_of(board, sp.Eq(count, 0, evaluate=False), full), None, "none", note=spreading),
         Case(all_of(board, sp.Lt(count, 0, evaluate=False)), None, "unbounded", note=spreading),
     ]
@@ -236,20 +246,22 @@ def _own_spread(board: Board, member: Distribution, like: Spread) -> Spread:
     return spread_of(log, board.model[like.unknown.name], like)
 
 
-def mixture(spread: Spread, member: Distribution, covariance: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """The degrees of freedom and scale of the t that a Normal becomes when the spread is averaged.
+def student(
+    spread: Spread, member: Distribution, mean: sp.Expr, covariance: sp.Expr
+) -> Distribution:
+    """The t that a Normal becomes when it is averaged over the spread, which follows `member`.
 
-    The Normal's own kernel adds 1 to the count and its square to the scatter; integrating the
-    spread out then leaves a power of 1 + square/scatter.
+    The Normal's own kernel adds to the count, and its square to the scatter. Integrating the
+    spread out then leaves a power of |scatter + square|, and so of 1 + square/scatter.
     """
     unknown, first = spread.unknown, member.args[1]
     if is_array(unknown):
         df = first - size_of(unknown) + 1
-        shaped = scaled(covariance)[1] == inverse(spread.precision)
+        shaped = is_array(covariance) and scaled(covariance)[1] == inverse(spread.precision)
         scale = substitute(covariance, {unknown: spread.at(df)}) if shaped else covariance
     else:
         df = 2 * first
-        scale = times(times(covariance, spread.precision), spread.scatter / df)
+        scale = times(covariance, spread.precision, spread.scatter / df)
     if scale.has(unknown):
         raise NoRule
-    return df, scale
+    return families()["MultivariateT" if is_array(mean) else "StudentT"](df, mean, scale)

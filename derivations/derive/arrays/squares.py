@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, factored, shortest
+from derivations.derive.algebra import NoRule, factored, shortest, size
 from derivations.derive.arrays.calculus import (
     diagonal,
     gradient,
@@ -103,6 +103,22 @@ class Quadratic:
     def holding(self, unknown: sp.Expr) -> list[Square]:
         return [square.facing(unknown) for square in self.squares if square.residual.has(unknown)]
 
+    def slope(self, unknown: sp.Expr) -> sp.Expr:
+        """The gradient, with each residual kept whole: Σ w AᵀMr, and that of the rest."""
+        terms = [
+            times(s.weight, transpose(s.design(unknown)), s.metric, s.residual)
+            for s in self.squares
+            if s.residual.has(unknown)
+        ]
+        terms += [
+            times(gradient(s.weight, unknown), -s.value / (2 * s.weight))
+            for s in self.squares
+            if s.weight.has(unknown)
+        ]
+        if any(square.metric.has(unknown) for square in self.squares):
+            raise NoRule
+        return plus(*(t for t in (*terms, gradient(self.rest, unknown)) if not is_zero(t)))
+
     def is_quadratic_in(self, *unknowns: sp.Expr) -> bool:
         fixed = [self.rest, *(part for s in self.squares for part in (s.weight, s.metric))]
         try:
@@ -133,21 +149,26 @@ def _as_square(board: Board, term: sp.Expr) -> Square | None:
 def _unweighted(board: Board, factor: sp.Expr) -> Square | None:
     if isinstance(factor, Dot):
         left, (*metric, right) = factor.args[0], factors(factor.args[1])[1]
-        if len(metric) > 1 or any(transpose(matrix) != matrix for matrix in metric):
+        if len(metric) > 1 or not all(map(_may_be_metric, metric)):
             return None
         for sign in (1, -1):
             if is_zero(minus(left, times(sign, right))):
                 return Square(sp.S(sign), left, times(*metric))
     elif isinstance(factor, sp.Sum) and factor.variables == [INDEX]:
-        size = factor.limits[0][2]
+        length = factor.limits[0][2]
         squared, others = sp.sift(sp.Mul.make_args(factor.function), _is_squared, binary=True)
         weight, facts = entry_facts(board, sp.Mul(*others))
         if len(squared) == 1 and facts.positive(weight):
-            metric = diagonal(vector_of(sp.Mul(*others), INDEX, size)) if others else sp.S.One
-            return Square(sp.S.One, vector_of(squared[0].base, INDEX, size), metric)
+            metric = diagonal(vector_of(sp.Mul(*others), INDEX, length)) if others else sp.S.One
+            return Square(sp.S.One, vector_of(squared[0].base, INDEX, length), metric)
     elif _is_squared(factor):
         return Square(sp.S.One, factor.base)
     return None
+
+
+def _may_be_metric(matrix: sp.Expr) -> bool:
+    indefinite = isinstance(matrix, sp.ImmutableMatrix) and not matrix.is_positive_semidefinite
+    return transpose(matrix) == matrix and not indefinite
 
 
 def _is_squared(factor: sp.Expr) -> bool:
@@ -171,7 +192,10 @@ def _absorbed(quadratic: Quadratic, unknown: sp.Expr) -> Quadratic:
     others = tuple(other for other in quadratic.squares if not other.residual.has(unknown))
     merged = replace(square, residual=plus(shift, square.residual))
     rest += inner(target, pulled) + inner(shift, pulled) / 2
-    return Quadratic((merged, *others), flat(rest))
+    rest = flat(rest)
+    spent = [other for other in others if size(rest - other.value / 2) < size(rest)]
+    rest -= sp.Add(*(other.value / 2 for other in spent))
+    return Quadratic((merged, *(other for other in others if other not in spent)), rest)
 
 
 def _shift(square: Square, linear: sp.Expr, unknown: sp.Expr) -> sp.Expr:

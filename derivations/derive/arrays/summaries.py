@@ -1,7 +1,7 @@
 """A square of one row, summed over all rows: centring, stacking and scatter matrices."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -26,6 +26,7 @@ from derivations.model.arrays import (
     trace,
     transpose,
 )
+from derivations.model.model import Variable
 from derivations.model.nodes import N, RowMean, RowSum
 from derivations.model.ranges import Interval
 
@@ -40,10 +41,22 @@ def stacked(board: Board, term: sp.Expr, wishes: list[str]) -> sp.Expr:
     return times(number, Stacked(core) if plain else board.name(wishes, Stacked(core)))
 
 
-def summarised(
-    board: Board, row: Quadratic, locations: Sequence[sp.Expr]
-) -> tuple[Quadratic, Prose]:
-    """The log-likelihood with no unknown inside a sum over rows, and how it got so."""
+@dataclass(frozen=True)
+class Rows:
+    """The log-density of one row, and its sum with no unknown left inside a sum over rows.
+
+    `scale` is the factor of the precision that all rows share, and `reason` explains the sum.
+    """
+
+    row: Quadratic
+    summed: Quadratic
+    reason: Prose
+    scale: sp.Expr
+    locations: Sequence[sp.Expr]
+    spreads: Sequence[Variable]
+
+
+def summarised(board: Board, row: Quadratic, locations: Sequence[sp.Expr]) -> Rows:
     columns, unknowns = symbols(board.model.columns), symbols(board.model.unknowns)
     rest = summed_over_rows(row.rest, board.model)
     if len(row.squares) != 1 or any(part.has(*unknowns) for part in rest.atoms(RowSum)):
@@ -54,12 +67,13 @@ def summarised(
         raise NoRule
     for location in locations[:1]:
         square = square.facing(location)
-    rows = _Rows(board, replace(square, weight=scale), weight, locations)
-    summed, reason = rows.centred() if rows.shared else rows.gathered(square.residual)
-    return summed + Quadratic(rest=rest), reason
+    total = _Sum(board, replace(square, weight=scale), weight, locations)
+    summed, reason = total.centred() if total.shared else total.gathered(square.residual)
+    spreads = [unknown for unknown in board.model.unknowns if unknown.symbol not in locations]
+    return Rows(row, summed + Quadratic(rest=rest), reason, scale, locations, spreads)
 
 
-class _Rows:
+class _Sum:
     """The sum over rows of weight·square, whose residual is target - Σ regressorᵀ·location."""
 
     def __init__(self, board: Board, square: Square, weight: sp.Expr, locations: Sequence[sp.Expr]):
@@ -101,15 +115,17 @@ class _Rows:
             "enter only through the scatter matrix {}.",
             scatter,
         )
-        return Quadratic(rest=-scale * trace(times(metric, scatter)) / 2), reason
+        traced = trace(times(metric, scatter))
+        self.board.facts = self.board.facts.given(sp.Ge(traced, 0, evaluate=False))
+        return Quadratic(rest=-scale * traced / 2), reason
 
     def _stacked(self, residual: sp.Expr) -> tuple[Quadratic, Prose]:
         if is_array(residual):
             raise NoRule
         target, regressors = self._parts(residual)
-        marks = ["_c"] if self.shared else [""]
-        response = stacked(self.board, target, [f"{name}{mark}" for mark in marks for name in "yz"])
-        names = [f"{name}{mark}" for mark in marks for name in "XZ"]
+        mark = "_c" if self.shared else ""
+        response = stacked(self.board, target, [name + mark for name in "yz"])
+        names = [name + mark for name in "XZ"]
         designs = {u: stacked(self.board, regressor, names) for u, regressor in regressors.items()}
         fitted = plus(*(times(design, u) for u, design in designs.items()))
         weights = sp.S.One if self.weight == 1 else Diagonal(Stacked(self.weight))
