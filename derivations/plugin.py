@@ -90,8 +90,11 @@ class DerivationsPlugin(BasePlugin[Options]):
     def on_page_markdown(self, markdown: str, *, page: Page, **_: Any) -> None:
         self.reading = f"{page.file.src_uri}: "
 
-    def on_page_content(self, html: str, **_: Any) -> None:
+    def on_page_content(self, html: str, *, page: Page, **_: Any) -> None:
+        """Material unescapes a heading for the page's <title>, but not a title given as such."""
         self.reading = ""
+        if page.title and "&#60;" in page.title:
+            page.meta.setdefault("title", page.title)
 
     @event_priority(-100)
     def on_post_build(self, *, config: MkDocsConfig) -> None:

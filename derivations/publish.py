@@ -14,6 +14,7 @@ import yaml
 from mkdocs.config import load_config
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import MkDocsException
+from mkdocs.plugins import PluginCollection
 from mkdocs.structure.files import get_files
 
 from derivations.errors import InputError
@@ -57,9 +58,10 @@ def export(folder: Path, cache: bool = True) -> Path:
     refuse_foreign(folder)
     with _mkdocs(logging.WARNING), nullcontext() if cache else _empty_cache():
         config = _settings()
-        plugin: Any = config.plugins["derivations"]
-        plugin.on_config(config)
-        plugin.on_files(files := get_files(config), config=config)
+        ours, config.plugins = config.plugins["derivations"], PluginCollection()
+        config.plugins["derivations"] = ours  # the others will run when the export is built
+        config.plugins.on_config(config)
+        files = config.plugins.on_files(get_files(config), config=config)
     stage = Stage(folder)
     try:
         for file in files:

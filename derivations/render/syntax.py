@@ -10,7 +10,8 @@ _CODE = re.compile(
 )
 _LONE_SHIFT = re.compile(r"<<(?!(?:.(?!\n\n))*?>>)", re.S)  # as in "k << n"
 _OPTED_OUT = re.compile(r"\A---\n(?:(?!---).*\n)*?derivations: *false\b")
-_SHIELD = "\ufdd0"  # a noncharacter, which text does not contain
+_SIGNS, _NONCHARACTERS = "<>", "\ufdd0\ufdd1"
+_SHIELDS = str.maketrans(_SIGNS, _NONCHARACTERS)
 
 
 def is_template(markdown: str) -> bool:
@@ -18,10 +19,10 @@ def is_template(markdown: str) -> bool:
 
 
 def shielded(markdown: str) -> str:
-    """With every `<` that must not open a call put out of Jinja's sight."""
-    outside_code = _CODE.sub(lambda code: code[0].replace("<", _SHIELD), markdown)
-    return _LONE_SHIFT.sub(2 * _SHIELD, outside_code)
+    """With every `<` and `>` that is no part of a call put out of Jinja's sight."""
+    outside_code = _CODE.sub(lambda code: code[0].translate(_SHIELDS), markdown)
+    return _LONE_SHIFT.sub("<<".translate(_SHIELDS), outside_code)
 
 
 def unshielded(markdown: str) -> str:
-    return markdown.replace(_SHIELD, "<")
+    return markdown.translate(str.maketrans(_NONCHARACTERS, _SIGNS))

@@ -28,10 +28,12 @@ def in_one_process(monkeypatch):
 
 
 @pytest.fixture
-def course(tmp_path, monkeypatch):
-    publish.new(tmp_path / "course")
-    monkeypatch.chdir(tmp_path / "course")
-    return tmp_path / "course"
+def course(tmp_path_factory, monkeypatch):
+    """Always in one place, so that its model is verified once."""
+    shutil.rmtree(folder := tmp_path_factory.getbasetemp() / "course", ignore_errors=True)
+    publish.new(folder)
+    monkeypatch.chdir(folder)
+    return folder
 
 
 def lesson(text, root=Path("nowhere")):
@@ -110,7 +112,7 @@ def test_the_manuals_example_runs():
 
 
 def test_text_from_a_model_file_stays_text(course):
-    text = "<script>x</script> *a* $b$ [c](d) << 7 * 7 >> {: onclick=e } | `f` &amp;"
+    text = "</title><script>x</script> *a* $b$ [c](d) << 7 * 7 >> {: onclick=e } | `f` &amp;"
     for key, old in ("title", "Waiting times"), ("description", "The time"), ("story", "Five"):
         edit(course / "models/waiting.toml", f'{key} = "{old}', f'{key} = "{text}')
     edit(course / "models/waiting.toml", "likelihood =", f'group = "{text}"\nlikelihood =')
