@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from derivations.model.sample import Sample
+from derivations.model.sample import Sample, Values
 from derivations.verify.compare import Finding
 from derivations.verify.verdicts import Counterexample
 
@@ -18,6 +18,10 @@ def counterexample(sample: Sample, finding: Finding) -> Counterexample:
         {name: plain(value, 7) for name, value in finding.at.items()},
         *(_text(value, digits) for value in (finding.claimed, finding.true)),
     )
+
+
+def listed(values: Values) -> str:
+    return ", ".join(f"{name} = {plain(value, 6)}" for name, value in values.items())
 
 
 def plain(value: Any, digits: int = 12) -> Any:

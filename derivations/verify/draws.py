@@ -22,6 +22,7 @@ class Palette:
     most: float = 1.0
     choices: tuple[float, ...] = ()
     digits: int = 3
+    inner: bool = False  # whether to keep off the closed ends of an interval, and off zero
 
     def magnitude(self, rng: Random) -> float:
         if self.choices:
@@ -67,7 +68,7 @@ def _scalar(range_: Scalars, values: Values, rng: Random, palette: Palette, side
     ends = {"low": (low, range_.low_closed), "high": (high, range_.high_closed)}
     if side is None and palette.choices and rng.random() < 0.15:
         side = rng.choice(("low", "high"))
-    if side and ends[side][1]:
+    if side and ends[side][1] and (range_.discrete or not palette.inner):
         return ends[side][0]
     if range_.discrete:
         return _whole_between(low, high, rng, palette)
@@ -86,7 +87,8 @@ def _whole_between(low: float, high: float, rng: Random, palette: Palette) -> fl
 def _between(low: float, high: float, rng: Random, palette: Palette, side: Side) -> float:
     size = palette.magnitude(rng)
     if math.isinf(low) and math.isinf(high):
-        signs = {"low": (-1,), "high": (1,), None: (-1, 1, 0) if palette.choices else (-1, 1)}
+        zero = palette.choices and not palette.inner
+        signs = {"low": (-1,), "high": (1,), None: (-1, 1, 0) if zero else (-1, 1)}
         return float(rng.choice(signs[side]) * size)
     if math.isinf(high - low):
         return rounded(low + size if math.isfinite(low) else high - size, 12)

@@ -1,17 +1,19 @@
 """From the text of a claim, `TARGET = FORMULA`, or a Python function, to an assertion."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from derivations.errors import InputError, located, suggestion
-from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
-from derivations.model.families import Distribution
+from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked
+from derivations.model.families import Distribution, distribution
 from derivations.model.model import Model
 from derivations.model.nodes import OverRows
+from derivations.model.ranges import Scalars
 from derivations.model.targets import Target
-from derivations.verify.assertions import Assertion, subject
+from derivations.verify.assertions import Assertion, density_of, subject
 from derivations.verify.procedures import of_function
 
 Claim = str | tuple[str, Callable[..., Any]]
@@ -84,20 +86,34 @@ def _free_names(target: Target, model: Model) -> set[str]:
 
 
 def _formula(text: str, target: Target, model: Model, free: set[str]) -> sp.Basic:
-    value = model.scope().formula(text)
-    if value.has(Distribution):
-        if target.kind not in DENSITIES:
-            raise InputError(f"{target} is a number, not a distribution")
-        if target.kind == "predictive" and len(model.observed) > 1:
-            raise InputError("a family describes one column; write the density of the whole row")
-    if isinstance(value, Distribution):
-        free = free - {subject(target, model).name}
-        if is_array(value.family.generic().args[1]) < is_array(subject(target, model)):
-            raise InputError(
-                f"{value.family.name} is for one number, but not {subject(target, model)}"
-            )
+    """As in a model file, a family within a formula stands for its density, so mixtures work."""
+    members: dict[sp.Dummy, Distribution] = {}
+
+    def stand_in(*call: Any) -> sp.Dummy:
+        members[mark := sp.Dummy(nonnegative=True)] = _fitting(distribution(*call), target, model)
+        return mark
+
+    value = replace(model.scope(), family=stand_in).formula(text)
+    if value in members:
+        value, free = members[value], free - {subject(target, model).name}
+    for mark, member in members.items():
+        density, inside = density_of(member, subject(target, model))
+        value = value.xreplace({mark: sp.Piecewise((density, inside), (0, True))})
     _check_names(value, target, model, free, "the formula")
     return value
+
+
+def _fitting(member: Distribution, target: Target, model: Model) -> Distribution:
+    if target.kind not in DENSITIES:
+        raise InputError(f"{target} is a number, not a distribution")
+    if target.kind == "predictive" and len(model.observed) > 1:
+        raise InputError("a family describes one column; write the density of the whole row")
+    variable = model[target.unknown] if target.unknown else model.observed[0]
+    if isinstance(member.support, Scalars) != isinstance(variable.range, Scalars):
+        raise InputError(f"{member.family.name} and {variable.name} differ in shape")
+    if member.support.discrete and not variable.range.discrete:
+        raise InputError(f"{member.family.name} is for whole numbers, but {variable.name} is not")
+    return member
 
 
 def _check_names(value: sp.Basic, target: Target, model: Model, free: set[str], what: str) -> None:

@@ -11,16 +11,19 @@ import sympy as sp
 
 from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
 from derivations.model.evaluate import evaluate
+from derivations.model.model import Model
 from derivations.model.nodes import OverRows
-from derivations.model.sample import Array
+from derivations.model.sample import Array, Sample
 from derivations.model.targets import Target
 from derivations.numeric import rows
 from derivations.numeric.outcomes import Inconclusive, Optimum, Point
+from derivations.numeric.problem import Problem
 from derivations.numeric.surface import taken
-from derivations.verify.draws import FINE, member
+from derivations.verify.draws import FINE, ORDINARY, member
 from derivations.verify.names import mentioned
 from derivations.verify.points import batch, joined, size_of
 from derivations.verify.trial import POINTS, Trial
+from derivations.verify.verified import TOLERANCE
 
 _OVER_ROWS = (OverRows, MatrixRowSum, MatrixRowMean, Stacked)
 
@@ -143,8 +146,22 @@ def _given(trial: Trial, row: Any = 0) -> tuple[Point, dict[str, Any]]:
 
 def _fisher(trial: Trial, name: str, averaged: bool = False) -> Truth:
     chosen, counts = np.unique(trial.row_numbers if averaged else 0, return_counts=True)
-    each = [rows.fisher(trial.model, _given(trial, row)[1], name) for row in chosen]
+    find = _fixed_curvature if is_array(trial.model[name].symbol) else rows.fisher
+    each = [find(trial.model, _given(trial, row)[1], name) for row in chosen]
     return _number(np.average(each, axis=0, weights=counts), trial.scattered(1), floor=1e-3)
+
+
+def _fixed_curvature(model: Model, given: dict[str, Any], name: str) -> Array:
+    """Minus the Hessian of one row, which is its own mean if it is the same for any row."""
+    rng, at = Random(0), batch([{u.name: given[u.name] for u in model.unknowns}])
+    known, hessians = {v.name: given[v.name] for v in model.known}, []
+    for side in ("low", "high", None):
+        row = given | {x.name: member(x.range, given, rng, ORDINARY, side) for x in model.observed}
+        sample = Sample(batch([{c.name: row[c.name] for c in model.columns}]), known)
+        hessians.append(Problem(model, sample).derivatives(name, at)[1][0])
+    if not np.ptp(hessians, axis=0).max() <= TOLERANCE * np.abs(hessians).max():
+        raise Inconclusive("the Hessian of a row varies, and cannot be averaged over a vector")
+    return -np.median(hessians, axis=0)
 
 
 def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
@@ -160,7 +177,7 @@ def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
     try:
         from derivations.numeric import sampling
     except ImportError:
-        raise Inconclusive('numeric.sampling has not landed') from None
+        raise Inconclusive("numeric.sampling has not landed") from None
 
     find = partial(sampling.moments, trial.model, given, n, estimator)
     mean, variance = trial.once(("moments", name), find)

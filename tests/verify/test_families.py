@@ -42,19 +42,19 @@ def test_density_is_scipys(family):
         assert own(generic, family.density, x, values) == pytest.approx(expected, rel=1e-10, abs=0)
 
 
-@each_family
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from SciPy's higher moments
+@pytest.mark.parametrize("family", [f for f in FAMILIES if f.mean], ids=lambda f: f.name)
 def test_moments_are_scipys(family):
     for generic, x, values in members(family):
-        if family.mean is None:
-            return
-        told = moments(generic.frozen(values), values["x"].shape)
-        for text, expected in zip((family.mean, family.variance), told, strict=True):
-            if text is not None and np.isfinite(expected).all():
-                assert own(generic, text, x, values) == pytest.approx(
-                    np.squeeze(expected), rel=1e-9
-                )
-            elif text is not None:
-                assert not np.isfinite(own(generic, text, x, values)).any()
+        frozen = generic.frozen(values)
+        told = moments(frozen, values["x"].shape)
+        for order, text in enumerate(filter(None, (family.mean, family.variance)), start=1):
+            value, expected = own(generic, text, x, values), np.squeeze(told[order - 1])
+            if np.isfinite(value).all():
+                assert value == pytest.approx(expected, rel=1e-9)
+            elif np.isfinite(expected).all():  # SciPy continues some formulas past their poles
+                near, far = (frozen.isf(tail) ** order * tail for tail in (1e-4, 1e-8))
+                assert far > near
 
 
 @pytest.mark.parametrize("family", [f for f in FAMILIES if f.survival], ids=lambda f: f.name)

@@ -1,0 +1,196 @@
+"""Verdicts on users' formulas and functions."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+from verify_models import model
+
+from derivations.errors import InputError
+from derivations.verify.claims import check
+from derivations.verify.verdicts import exit_code
+
+BETA_MODE = "map.theta = (a + sum(x) - 1) / (a + b + n - 2)"
+RATE = "posterior_mean.r = (a + n) / (b + sum(x))"
+
+
+def judged(name, claim, given=None):
+    return check(model(name), [claim], given)[0]
+
+
+def test_every_target_can_be_claimed_in_one_run():
+    claims = [
+        "log_likelihood = n * log(r) - r * sum(x)",
+        "score.r = n / r - sum(x)",
+        "mle.r = 1 / mean(x)",
+        "fisher.r = 1 / r^2",
+        "map.r = (a + n - 1) / (b + n * mean(x))",
+        "posterior.r = Gamma(shape=a + n, scale=1 / (b + sum(x)))",
+        RATE,
+        "posterior_var.r = (a + n) / (b + sum(x))^2",
+        "log_evidence = a * log(b) - loggamma(a) + loggamma(a + n) - (a + n) * log(b + sum(x))",
+        "predictive = Lomax(shape=a + n, scale=b + sum(x))",
+    ]
+    judgements = check(model("waits"), claims)
+    assert [(j.verdict, j.proved) for j in judgements] == [("right", True)] * len(claims)
+    assert exit_code(judgements) == 0
+
+
+@pytest.mark.parametrize(
+    "name, claim",
+    [
+        ("waits", "log_evidence = log(b^a * gamma(a + n) / (gamma(a) * (b + sum(x))^(a + n)))"),
+        ("waits", "posterior_mean.r = gamma(a + n + 1) / gamma(a + n) / (b + sum(x))"),
+        ("both", "mle.v = mean(x^2) - mean(x)^2"),
+        ("counts", "mle.r = mean(x)"),
+        ("variance", "posterior_mean.v = (2 * b + sum(x^2)) / (2 * a + n - 2)"),
+        ("median", "mle.theta = median_low(x)"),
+        ("restricted", "mle.theta = min(mean(x), 1/4)"),
+        ("cauchy", "fisher.theta = 1/2"),
+        ("jeffreys", "posterior.r = Gamma(shape=sum(x) + 1/2, rate=n)"),
+    ],
+)
+def test_right_wherever_the_quantity_exists_even_if_floats_would_overflow(name, claim):
+    assert judged(name, claim)
+
+
+@pytest.mark.parametrize(
+    "name, claim, really",
+    [
+        ("coin", "map.theta = (a + sum(x)) / (a + b + n)", "the posterior mean"),
+        ("coin", "map.theta = mean(x)", "the MLE"),
+        ("coin", "posterior.theta = Beta(b + n - sum(x), a + sum(x))", "a and b swapped"),
+        (
+            "coin",
+            "posterior.theta = theta^(a + sum(x) - 1) * (1 - theta)^(b + n - sum(x) - 1)",
+            "normalising",
+        ),
+        ("waits", "posterior.r = Gamma(shape=a + n, scale=b + sum(x))", "rate and scale"),
+        ("waits", "posterior_mean.r = (a + n) / (1 / b + sum(x))", "rate and scale"),
+        ("waits", "fisher.r = n / r^2", "all n rows"),
+        ("waits", "mle.r = mean(x)", "reciprocal"),
+        ("mean", "posterior_mean.mu = (m / t + sum(x) / s) / (1 / t + n / s)", "sd and variance"),
+        ("mean", "posterior_var.mu = (1 / t^2 + n / s^2)^(-1/2)", "standard deviation"),
+        ("counts", "log_likelihood = sum(x) * log(r) - n * r", "free of the unknowns"),
+        (
+            "both",
+            "map.v = (2 * b + sum(x^2) + k * m^2 - (k * m + sum(x))^2 / (k + n)) / (2 * a + n + 2)",
+            "marginal",
+        ),
+    ],
+)
+def test_a_wrong_claim_is_told_what_it_is(name, claim, really):
+    judgement = judged(name, claim)
+    assert judgement.verdict == "wrong" and really in judgement.really
+
+
+@pytest.mark.parametrize(
+    "name, claim",
+    [
+        ("coin", "posterior_mean.theta = (b + sum(x)) / (a + b + n)"),  # only when a = b
+        ("coin", "mle.theta = 1 - mean(x)"),  # only at one half
+        ("coin", "mle.theta = mean(x)^2"),  # only at the ends
+        ("waits", "mle.r = 1 / sum(x)"),  # only when n = 1
+        ("waits", "mle.r = 1 / median(x)"),  # only when n < 3
+        ("cauchy", "mle.theta = median(x)"),
+    ],
+)
+def test_agreement_at_isolated_values_is_wrong(name, claim):
+    assert judged(name, claim).verdict == "wrong"
+
+
+@pytest.mark.parametrize(
+    "name, claim",
+    [
+        ("coin", BETA_MODE),
+        ("counts", "map.r = (a + sum(x) - 1) / (b + n)"),
+        ("restricted", "mle.theta = mean(x)"),
+        ("symmetric", "mle.theta = max(x)"),
+        ("ceiling", "map.theta = max(x)"),
+        ("mean", "mle.mu = abs(mean(x))"),
+        ("waits", "posterior_mean.r = (max(a, 0.01) + n) / (b + sum(x))"),
+        ("waits", "posterior_mean.r = (a + min(n, 5000)) / (b + sum(x))"),
+        ("waits", "mle.r = 1 / mean(min(x, 1000))"),
+        ("waits", "mle.r = 1 / mean(x) if n != 17 else 0"),
+        ("waits", "mle.r = 1 / mean(x) if n > 1 else 0"),
+    ],
+)
+def test_a_claim_that_fails_in_a_corner_is_conditional_and_its_condition_is_enough(name, claim):
+    judgement = judged(name, claim)
+    assert judgement.verdict == "conditional" and judgement.counterexample
+    assert judged(name, claim, judgement.condition)
+
+
+def test_a_given_condition_narrows_the_claim():
+    assert judged("coin", BETA_MODE, "a > 1 and b > 1").proved
+    assert judged("coin", BETA_MODE, "a > 1").verdict == "conditional"
+    assert judged("waits", RATE, "a > 5000 and n == 30")
+
+
+def test_a_claim_that_nothing_tests_is_undecided():
+    judgement = judged("coin", BETA_MODE, "sum(x) > n")
+    assert judgement.verdict == "undecided" and exit_code([judgement]) == 3
+
+
+def test_the_counterexample_is_small_round_and_true():
+    judgement = judged("waits", "posterior_mean.r = (a + n + 1) / (b + sum(x))")
+    found = json.loads(json.dumps(judgement.as_json(), allow_nan=False))["counterexample"]
+    (x,), (a, b) = found["data"]["x"], found["known"].values()
+    assert all(value == float(f"{value:.1g}") for value in (x, a, b))
+    assert float(found["claimed"]) == pytest.approx((a + 2) / (b + x), rel=1e-5)
+    assert float(found["true"]) == pytest.approx((a + 1) / (b + x), rel=1e-5)
+    assert judged("waits", f"posterior_mean.r = {judgement.true_formula}")
+
+
+def test_python_functions_are_judged():
+    def correct(x, a, b):
+        return stats.gamma(a + len(x), scale=1 / (b + x.sum()))
+
+    def faulty(x, a, b):
+        return stats.gamma(a + x.sum(), scale=1 / (b + len(x)))
+
+    def overflowing(x, a, b, n):
+        return np.exp(np.log(np.prod(np.arange(1.0, n + 1)))) * 0 + (a + n) / (b + sum(x))
+
+    def raising(x, n):
+        return (n - 1) / x.sum() * (n / (n - 1))
+
+    claims = [
+        ("posterior.r", correct),
+        ("posterior.r", faulty),
+        ("posterior_mean.r", overflowing),
+        ("mle.r", raising),
+    ]
+    judgements = check(model("waits"), [*claims, ("score.r", lambda r, x: len(x) / r - sum(x))])
+    assert [j.verdict for j in judgements] == [
+        "right",
+        "wrong",
+        "conditional",
+        "conditional",
+        "right",
+    ]
+    assert "ZeroDivisionError" in judgements[3].counterexample.claimed
+
+
+@pytest.mark.parametrize(
+    "claim, message",
+    [
+        ("mean(x)", "write TARGET = FORMULA"),
+        ("posterior_maen.r = 1", "did you mean posterior_mean.r"),
+        ("mle.r = 1 / x", r"write sum\(x\)"),
+        ("mle.r = r", "not a function of r"),
+        ("mle.r = 2x", r"2\*x"),
+        ("mle.r = Gamma(shape=a, rate=b)", "not a distribution"),
+        ("posterior.r = Poisson(a)", "whole numbers"),
+        (("mle.r", lambda data: 1), "parameter data"),
+    ],
+)
+def test_a_malformed_claim_is_refused(claim, message):
+    with pytest.raises(InputError, match=f"waits.toml: claim .*{message}"):
+        judged("waits", claim)
+
+
+def test_a_claim_about_the_posterior_needs_a_prior():
+    with pytest.raises(InputError, match="needs a prior"):
+        judged("median", "map.theta = 0")

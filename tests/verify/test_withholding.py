@@ -1,0 +1,151 @@
+"""What is wrong, untested or inconclusive does not reach a Verified."""
+
+import pickle
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import sympy as sp
+from verify_models import derivation, model
+
+from derivations.derive.records import Case, Definition, Derivation, Result, Section, Step, say
+from derivations.model.targets import Target
+from derivations.numeric.outcomes import Inconclusive
+from derivations.numeric.problem import Problem
+from derivations.verify.verified import MIN_CASES, Verified, verify
+
+
+def formula(name, text):
+    return model(name).scope().formula(text)
+
+
+def step(name, target, text, given="0 == 0", **more):
+    condition = model(name).scope().condition(given)
+    return Step(say("Because."), Target.parse(target), formula(name, text), condition, **more)
+
+
+def with_steps(name, *steps):
+    return verify(Derivation(model(name), sections=(Section("mle", steps),)))
+
+
+def with_cases(name, target, *cases):
+    scope, target = model(name).scope(), Target.parse(target)
+    made = [Case(scope.condition(w), v and scope.formula(v), *more) for w, v, *more in cases]
+    return verify(Derivation(model(name), results={target: Result(target, tuple(made))}))
+
+
+def test_a_failure_names_the_model_the_step_and_a_counterexample():
+    (failure,) = with_steps("counts", step("counts", "mle.r", "sum(x) / (n + 1)")).failures
+    assert str(failure).startswith("counts.toml: step 1 of mle (mle.r = sum(x) / (n + 1)) does not")
+    assert "for x = [" in failure.counterexample and "numerically" in failure.counterexample
+
+
+def test_a_wrong_step_takes_the_rest_of_its_section_but_leaves_its_names():
+    total = Definition(sp.Symbol("S"), formula("counts", "sum(x)"))
+    right = step("counts", "score.r", "sum(x) / r - n")
+    wrong = step("counts", "score.r", "sum(x) / r + n")
+    verified = with_steps("counts", right, wrong, replace(right, defines=(total,)))
+    first, notice = verified.derivation.sections[0].steps
+    assert (first, notice.target, notice.defines) == (right, None, (total,))
+    assert verified.checks[right.target].lines == 1
+
+
+def test_a_result_whose_argument_is_withheld_is_no_longer_proved():
+    derived = derivation("waits")
+    wrong = Section("mle", (step("waits", "score.r", "n / r"),))
+    results = verify(replace(derived, sections=(wrong,))).derivation.results
+    assert not results[Target("mle", "r")].proved and results[Target("map", "r")].proved
+
+
+def test_a_wrong_estimator_takes_its_bias_and_variance_with_it():
+    derived, mle = derivation("mean"), Target("mle", "mu")
+    wrong = {**derived.results, mle: Result.always(mle, formula("mean", "median(x)"))}
+    left = verify(replace(derived, results=wrong)).derivation
+    assert {mle, Target("mle_bias", "mu")} <= derived.results.keys() & left.missing.keys()
+    assert mle not in left.results and Target("map", "mu") in left.results
+
+
+@pytest.mark.parametrize(
+    "name, target, cases",
+    [
+        ("coin", "map.theta", [("n > 0", "(a + sum(x) - 1) / (a + b + n - 2)")]),
+        ("restricted", "mle.theta", [("n > 0", "mean(x)")]),
+        ("median", "mle.theta", [("n > 0", "median(x)")]),  # called unique on a plateau
+        ("counts", "mle.r", [("n > 0", "mean(x)")]),  # no maximum when all counts are zero
+        ("counts", "mle.r", [("sum(x) > 0", "mean(x)"), ("n > 0", None, "unbounded")]),
+        ("variance", "posterior_mean.v", [("n > 0", "(2 * b + sum(x^2)) / (2 * a + n - 2)")]),
+        ("ceiling", "posterior.theta", [("n > 0", "Pareto(shape=a + n, scale=max(x))")]),
+    ],
+)
+def test_a_missing_case_or_a_wrong_status_is_caught(name, target, cases):
+    verified = with_cases(name, target, *cases)
+    assert not verified.derivation.results
+    assert any(not failure.inconclusive for failure in verified.failures)
+
+
+def test_right_statuses_pass():
+    verified = with_cases("counts", "mle.r", ("sum(x) > 0", "mean(x)"), ("n > 0", None, "none"))
+    assert not verified.failures and verified.checks[Target("mle", "r")].cases >= MIN_CASES
+
+
+def test_the_pasted_formula_is_checked_where_no_case_speaks():
+    (failure,) = with_cases("restricted", "mle.theta", ("mean(x) <= 1/4", "mean(x)")).failures
+    assert "pasted formula" in failure.step
+
+
+def test_a_rare_condition_gets_its_cases():
+    rare = step("counts", "mle.r", "sum(x) / 12", "n == 12")
+    assert with_steps("counts", rare).checks[rare.target].cases >= MIN_CASES
+
+
+def test_a_line_that_is_never_exercised_does_not_pass():
+    (failure,) = with_steps("counts", step("counts", "mle.r", "mean(x)", "a > 1e9")).failures
+    assert failure.inconclusive
+
+
+def test_inconclusive_numbers_do_not_pass(monkeypatch):
+    def unsure(self):
+        raise Inconclusive("the search did not settle")
+
+    monkeypatch.setattr(Problem, "mle", property(unsure))
+    verified = with_cases("waits", "mle.r", ("n > 0", "1 / mean(x)"))
+    assert not verified.derivation.results and "did not settle" in str(verified.failures[0])
+
+
+@pytest.mark.parametrize("sign, holds", [("<=", True), ("<", False), (">=", False)])
+def test_a_stated_sign_is_checked(sign, holds):
+    line = step("counts", "curvature.r", "-sum(x) / r^2", sign=sign)
+    assert (not with_steps("counts", line).failures) == holds
+
+
+@pytest.mark.parametrize(
+    "text, holds", [("theta >= max(x)", True), ("theta >= max(x) - 1e-5", False)]
+)
+def test_the_edge_of_the_support_is_found_closely(text, holds):
+    line = Step(say("Because."), Target("support"), model("ceiling").scope().condition(text))
+    assert (not with_steps("ceiling", line).failures) == holds
+
+
+def test_a_wrong_jeffreys_prior_takes_all_that_rests_on_it():
+    derived = derivation("jeffreys")
+    assert not verify(derived).failures
+    prior = replace(derived.model.priors["r"], formula=formula("jeffreys", "1 / r"))
+    left = verify(replace(derived, model=replace(derived.model, priors={"r": prior}))).derivation
+    assert not left.model.priors and Target("mle", "r") in left.results
+    assert not {"posterior", "map", "predictive"} & {target.kind for target in left.results}
+
+
+def test_only_verify_makes_a_verified():
+    with pytest.raises(TypeError):
+        Verified(derivation("coin"), {}, (), object())
+
+
+def test_verification_is_deterministic_and_loads_without_scipy():
+    first, second = (verify(derivation("restricted")) for _ in range(2))
+    assert first.checks == second.checks
+    code = "import pickle, sys; pickle.load(sys.stdin.buffer); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(first))
+    assert not [
+        m for m in loaded.decode().split() if m.startswith(("scipy", "derivations.numeric"))
+    ]
