@@ -6,6 +6,7 @@ pickles, and therefore live in the user's own cache folder, where a cloned site 
 """
 
 import hashlib
+import io
 import os
 import pickle
 import shutil
@@ -13,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -49,7 +50,7 @@ def recall(key: Key) -> Any:
 
 def store(key: Key, value: object) -> None:
     """Readers see the whole entry or none. Without a writable folder, runs are only slower."""
-    path, content = _path(key), pickle.dumps(value)
+    path, content = _path(key), pickled(value)
     with suppress(OSError):
         if not path.parent.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,6 +58,21 @@ def store(key: Key, value: object) -> None:
         with NamedTemporaryFile(dir=path.parent, delete=False) as draft:
             draft.write(_digest(content).encode() + b"\n" + content)
         os.replace(draft.name, path)
+
+
+class _AsWritten(pickle.Pickler):
+    """SymPy would work an expression out again on loading, and 2(a − 1) would become 2a − 2."""
+
+    def reducer_override(self, value: Any) -> Any:
+        sp = sys.modules.get("sympy")
+        if sp and isinstance(value, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Rel):
+            return partial(type(value), evaluate=False), value.args
+        return NotImplemented
+
+
+def pickled(value: object) -> bytes:
+    _AsWritten(content := io.BytesIO()).dump(value)
+    return content.getvalue()
 
 
 def folder() -> Path:

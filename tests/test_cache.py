@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sympy as sp
 
 from derivations import cache, pipeline
 from derivations.errors import InputError
@@ -56,6 +57,12 @@ def test_a_derivation_comes_back_as_it_was_stored(folder, tmp_path, monkeypatch)
     made = pipeline.verified("normal-mean")
     monkeypatch.setattr(pipeline, "derive_and_verify", None)
     assert pipeline.verified("normal-mean") == made
+
+
+def test_an_expression_comes_back_as_it_was_written(folder):
+    written = sp.Mul(2, sp.Symbol("a") - 1, evaluate=False)
+    cache.store(("key",), written)
+    assert cache.recall(("key",)) == written != written.doit()
 
 
 def test_an_edit_to_the_engine_is_seen(folder, tmp_path):

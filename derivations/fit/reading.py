@@ -65,7 +65,7 @@ def read(
         names = {
             k: ["1" if at == ONES else table.header[at] for at in v] for k, v in places.items()
         }
-        counts = values[taken[0]] if taken else None
+        count, counts = (table.header[taken[0]], values[taken[0]]) if taken else (None, None)
         if counts is not None:
             _refuse_outside(COUNTS, counts, {}, rows, [table.header[taken[0]]])
             columns, counts, rows = _without_zeros(columns, counts, rows)

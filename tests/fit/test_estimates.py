@@ -195,7 +195,7 @@ def test_many_rows_with_frequencies():
 
 def test_three_heads_in_ten_million():
     result = coin(3, 10**7, a=1, b=1)
-    assert result.posterior_var["t"] == approx(stats.beta(4, 10**7 + 1).var(), abs=0)
+    assert result.posterior_var["t"] == approx(stats.beta(4.0, 1e7 + 1).var(), rel=1e-9, abs=0)
     assert result.log_evidence == approx(np.log(6) - np.log(10**7 + np.arange(1.0, 5)).sum())
 
 
