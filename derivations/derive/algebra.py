@@ -9,6 +9,9 @@ from derivations.derive.signs import Facts
 from derivations.model.nodes import OverRows, Where
 
 
+_LARGEST_TERM = 18  # the derivative of anything larger would help neither reader nor solver
+
+
 class NoRule(Exception):
     """No rule of the engine fits. That is an answer, not a fault."""
 
@@ -61,9 +64,16 @@ def pulled_out(expression: sp.Expr) -> sp.Expr:
 
 def tidy(expression: sp.Expr, facts: Facts, by: sp.Symbol | None = None) -> sp.Expr:
     """One fraction in lowest terms; its brackets are collected in `by`, if that is given."""
-    number, factors = _upright_factors(factored(expression), facts, by)
-    grouped = ((_grouped(b, facts, by) if b.is_Add else b) ** e for b, e in factors)
-    return sp.Mul(number, *grouped)
+    product = factored(expression)
+    if ratios := {s: v for s in product.free_symbols if _is_ratio(v := facts.ranges.get(s))}:
+        product = shortest(product, factored(product.xreplace(ratios)))
+    number, factors = _upright_factors(product, facts, by)
+    powers = ((grouped(b, facts, by) if b.is_Add else b) ** e for b, e in factors)
+    return sp.Mul(number, *powers)
+
+
+def _is_ratio(meaning: object) -> bool:
+    return isinstance(meaning, sp.Mul) and all(part.is_Symbol for part in sp.fraction(meaning))
 
 
 def simplest(expression: sp.Expr, facts: Facts) -> sp.Expr:
@@ -107,14 +117,14 @@ def with_identities(total: sp.Expr, facts: Facts) -> sp.Expr:
     return shortest(total, expanded(total.xreplace(names))) if names and total.is_Add else total
 
 
-def _grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None) -> sp.Expr:
+def grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None = None) -> sp.Expr:
     """A polynomial, collected in `by` if that occurs in it, or else in what makes it shortest."""
     if by is not None and total.has(by):
         parts = separate(total, {by})
         return sp.Add(*(power * _coefficient(part, facts) for power, part in parts.items()))
     total = with_identities(total, facts)
     forms = [total]
-    if len(sp.Add.make_args(total)) > 2:
+    if len(sp.Add.make_args(total)) > 1:
         for symbol in sorted(total.free_symbols, key=str):
             parts = separate(total, {symbol})
             forms.append(sp.Add(*(power * pulled_out(part) for power, part in parts.items())))
@@ -124,7 +134,7 @@ def _grouped(total: sp.Expr, facts: Facts, by: sp.Symbol | None) -> sp.Expr:
 def _coefficient(total: sp.Expr, facts: Facts) -> sp.Expr:
     if not total.is_Add:
         return total
-    return oriented(pulled_out(_grouped(total, facts, None)), facts)
+    return oriented(pulled_out(grouped(total, facts, None)), facts)
 
 
 def separate(
@@ -194,18 +204,28 @@ def _slope(function: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Expr:
     if not function.has(variable):
         return sp.S.Zero
     if isinstance(function, OverRows):
-        inner = simplest(_slope(function.term, variable, facts), facts)
+        inner = _row_slope(function.term, variable, facts)
         outside, row = inner.as_independent(*(inner.free_symbols - {variable}), as_Add=False)
         return outside * type(function)(row)
     if function.is_Mul and function.has(OverRows):
         first, rest = function.as_two_terms()
         return _slope(first, variable, facts) * rest + first * _slope(rest, variable, facts)
-    if function.has(Where) and any(where.has(variable) for where in function.atoms(Where)):
+    if size(function) > _LARGEST_TERM or any(w.has(variable) for w in function.atoms(Where)):
         raise NoRule
     slope = function.diff(variable)
     if slope.has(sp.Derivative, sp.DiracDelta, sp.Heaviside, sp.re, sp.im, sp.Subs):
         raise NoRule
     return shortest(slope, tidy(slope, facts)) if size(slope) > 4 and not slope.is_Add else slope
+
+
+def _row_slope(term: sp.Expr, variable: sp.Symbol, facts: Facts) -> sp.Expr:
+    """By the chain rule through a squared bracket such as x - θ, which then stays whole."""
+    for bracket in (p.base for p in term.atoms(sp.Pow) if p.exp == 2 and p.base.is_Add):
+        outer = term.xreplace({bracket: (gap := sp.Dummy(real=True))})
+        if not outer.has(variable):
+            slope = factored(outer.diff(gap)) * bracket.diff(variable)
+            return sp.Mul(*(factor.xreplace({gap: bracket}) for factor in sp.Mul.make_args(slope)))
+    return simplest(_slope(term, variable, facts), facts)
 
 
 def solved(function: sp.Expr, variable: sp.Symbol, value: sp.Expr) -> sp.Expr:

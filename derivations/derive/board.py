@@ -8,6 +8,7 @@ from typing import Any
 
 import sympy as sp
 
+from derivations.derive.algebra import NoRule
 from derivations.derive.records import (
     Case,
     Definition,
@@ -32,6 +33,7 @@ class Board:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.irregular: Prose | None = None
+        self.crashed = ""
         self.results: dict[Target, Result] = {}
         self.missing: dict[Target, Prose] = {}
         self._definitions: dict[sp.Basic, Definition] = {}
@@ -81,6 +83,17 @@ class Board:
     def section(self, topic: Topic) -> Iterator[None]:
         self._sections.append((topic, []))
         yield
+
+    @contextmanager
+    def attempt(self, topic: Topic) -> Iterator[None]:
+        """A section that ends early where no rule fits, or where one breaks, which is noted."""
+        try:
+            with self.section(topic):
+                yield
+        except NoRule:
+            pass
+        except Exception as error:  # SymPy can fail in many ways; the numeric side still answers
+            self.crashed = f"{topic}: {type(error).__name__}: {error}"
 
     def step(
         self,
@@ -136,4 +149,5 @@ class Board:
             {target: why for target, why in self.missing.items() if target not in self.results},
             self.irregular,
             timed_out,
+            self.crashed,
         )

@@ -6,10 +6,11 @@ from itertools import islice
 
 import sympy as sp
 
-from derivations.derive.algebra import expanded, factored, shortest
+from derivations.derive.algebra import expanded, factored, shortest, size
 from derivations.derive.signs import (
     ANY,
     NEGATIVE,
+    NONNEGATIVE,
     NONPOSITIVE,
     POSITIVE,
     RELATIONS,
@@ -70,7 +71,8 @@ def _clauses(part: sp.Rel, facts: Facts) -> Iterator[tuple[sp.Expr, Signs]]:
         yield difference, allowed
         return
     unsure = sp.S.One
-    for factor in sp.Mul.make_args(factored(difference)):
+    product = factored(difference)
+    for factor in sp.Mul.make_args(product if size(product) < size(difference) + 6 else difference):
         base, exponent = factor.as_base_exp() if factor.is_Pow else (factor, sp.S.One)
         if exponent.is_negative and 0 in facts.signs(base):
             yield upright(base)[0], ANY - ZERO
@@ -92,8 +94,9 @@ def _in_whole_numbers(clauses: Clauses) -> Clauses:
         if count.is_integer and count != 0 and sum(signs):
             below = sp.floor(limit) if signs in (POSITIVE, NONPOSITIVE) else sp.ceiling(limit) - 1
             if limit != 0:
-                key, multiple = upright(count - below)
-                signs = times(POSITIVE if sum(signs) > 0 else NONPOSITIVE, multiple)
+                edge, above = (0, NONNEGATIVE) if below == -1 else (below, POSITIVE)
+                key, multiple = upright(count - edge)
+                signs = times(above if sum(signs) > 0 else ANY - above, multiple)
         elif count.is_integer and not limit.is_integer:
             signs = ANY if signs - ZERO else Signs()
         result[key] = result.get(key, ANY) & signs
@@ -107,6 +110,12 @@ def _impossible(clauses: Clauses, facts: Facts) -> bool:
     if refuted(facts):
         return True
     for key, allowed in clauses.items():
+        if (
+            key.as_coeff_Add()[1].is_Symbol
+            and len(clauses) > 1
+            and refuted(facts.assuming(key, allowed))
+        ):
+            return True
         if allowed & facts.signs(key) == ZERO and refuted(_pinned(key, facts)):
             return True
     symbols = sorted(set().union(*(_symbols(key, facts) for key in clauses)), key=str)

@@ -31,7 +31,7 @@ def derive(model: Model, seconds: float = TIME_LIMIT_SECONDS) -> Derivation:
     """What is finished when time runs out is kept."""
     board, timed_out = Board(model), False
     try:
-        with time_limit(seconds), suppress(NoRule):
+        with time_limit(seconds), board.attempt("likelihood"):
             if model.has_arrays:
                 from derivations.derive.arrays.derive import derive_arrays
 
@@ -45,16 +45,18 @@ def derive(model: Model, seconds: float = TIME_LIMIT_SECONDS) -> Derivation:
 
 
 def _derive_scalars(board: Board) -> None:
-    with board.section("likelihood"):
+    likelihood = None
+    with board.attempt("likelihood"):
         try:
             likelihood = derive_likelihood(board)
         except NoRule:
             write_bare_likelihood(board)
-            raise
+    if likelihood is None:
+        return
     board.irregular = irregularity(board, likelihood)
-    with board.section("mle"), suppress(NoRule):
+    with board.attempt("mle"):
         derive_estimate(board, likelihood.log, likelihood.region, MLE)
-    with board.section("information"), suppress(NoRule):
+    with board.attempt("information"):
         if board.model.right_censored == sp.false:
             row = RowLaw(board, likelihood.pieces)
             if board.irregular is None:
@@ -67,27 +69,30 @@ def _derive_scalars(board: Board) -> None:
 
 
 def _derive_bayesian(board: Board, likelihood: Likelihood) -> None:
-    with board.section("prior"):
+    prior = posterior = None
+    with board.attempt("prior"):
         prior = derive_prior(board)
+    if prior is None:
+        return
     region = likelihood.region & prior.bounds
     # With several unknowns the mode is shortest in the posterior's own parameters, so it waits.
     mode_first = len(board.model.unknowns) == 1
     if mode_first:
         _derive_map(board, likelihood.log, prior, region)
-    with board.section("posterior"):
+    with board.attempt("posterior"):
         posterior = _derive_posterior(board, likelihood.log, prior, region)
     if not mode_first:
         named = posterior is not None and posterior.proper == sp.true
         _derive_map(board, likelihood.log, prior, region, posterior if named else None)
     if posterior and posterior.components:
-        with board.section("predictive"):
+        with board.attempt("predictive"):
             derive_predictive(board, likelihood, posterior)
 
 
 def _derive_map(
     board: Board, log: sp.Expr, prior: Prior, region: Region, known: Posterior | None = None
 ) -> None:
-    with board.section("map"), suppress(NoRule):
+    with board.attempt("map"):
         if known:
             reason = "Take the log of the joint posterior just found, and leave out its constants."
             objective = log_posterior(board, known.components[0].log_density, region, reason)

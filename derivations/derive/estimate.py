@@ -1,12 +1,13 @@
 """The joint maximum over all unknowns, by profiling: each in turn is put at its best value."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, expanded, oriented, shortest, tidy
+from derivations.derive.algebra import NoRule, expanded, oriented, shortest, size, tidy
 from derivations.derive.board import Board
-from derivations.derive.conditions import simplified
+from derivations.derive.conditions import implies, simplified
 from derivations.derive.logs import split_logs
 from derivations.derive.optimum import MLE, Climb, Goal, Solution
 from derivations.derive.records import Case, Step, say
@@ -15,7 +16,7 @@ from derivations.derive.shapes import best_of, maximise
 from derivations.derive.signs import Facts
 from derivations.derive.unsolved import as_far_as_it_goes
 from derivations.model.model import Variable
-from derivations.model.nodes import N, RowMean, RowSum
+from derivations.model.nodes import N, OverRows, RowMean, RowSum
 from derivations.model.ranges import Finite
 from derivations.model.targets import Target
 
@@ -29,7 +30,7 @@ class Profile:
     region: Region
     facts: Facts
     goal: Goal
-    profiled: bool = False
+    before: sp.Expr | None = None  # the objective before an unknown that it couples was put in
 
     def climbs(self, unknown: Variable) -> list[tuple[Climb, sp.Basic]]:
         facts = self.facts
@@ -44,7 +45,8 @@ class Profile:
                     replace(span, discrete=unknown.range.discrete),
                     facts.given(when),
                     self.goal,
-                    self.profiled,
+                    self.before is not None,
+                    self.before,
                 ),
                 when,
             )
@@ -75,11 +77,33 @@ class Profile:
 def derive_estimate(board: Board, objective: sp.Expr, region: Region, goal: Goal) -> None:
     unknowns = board.model.unknowns
     steps, joints = _solve(Profile(objective, unknowns, region, board.facts, goal))
-    board.write(steps)
+    names = _name_totals(board, joints)
+
+    def named(value: Any) -> Any:
+        return None if value is None else value.xreplace(names)
+
+    def renamed(case: Case) -> Case:
+        ends = case.ends and (named(case.ends[0]), named(case.ends[1]))
+        return replace(case, when=named(case.when), value=named(case.value), ends=ends)
+
+    board.write(replace(step, value=named(step.value), given=named(step.given)) for step in steps)
     for unknown in unknowns if joints else ():
         target = Target(goal.estimate, unknown.name)
-        board.conclude(target, *(joint[unknown.symbol] for joint in joints))
+        board.conclude(target, *(renamed(joint[unknown.symbol]) for joint in joints))
         _as_mean(board, target)
+        _as_ratio(board, target)
+
+
+def _name_totals(board: Board, joints: list[Joint]) -> dict[sp.Basic, sp.Basic]:
+    """Names for the statistics that only the solution brings in, such as a median."""
+    parts = sp.Tuple(*(case.when for joint in joints for case in joint.values()))
+    names: dict[sp.Basic, sp.Basic] = {}
+    for total in sorted(parts.atoms(OverRows), key=lambda total: (size(total), total.word)):
+        letter = total.term.name if total.term.is_Symbol else "y"
+        label = total.word.removeprefix("median").strip("_") or "med"
+        wishes = ["D"] if isinstance(total, RowSum) else [f"{letter}_{label}"]
+        names[total] = board.name(wishes, total.xreplace(names))
+    return names
 
 
 def _solve(profile: Profile) -> tuple[list[Step], list[Joint]]:
@@ -173,8 +197,8 @@ def _after(
     if objective.has(sp.nan, sp.zoo):
         raise NoRule
     coupled = any(term.has(symbol) and term.has(*(u.symbol for u in others)) for term in terms)
-    profiled = profile.profiled or coupled
-    return Profile(objective, others, Region(()) & bounds, facts, profile.goal, profiled)
+    before = profile.objective if coupled and profile.before is None else profile.before
+    return Profile(objective, others, Region(()) & bounds, facts, profile.goal, before)
 
 
 def _vanishing(term: sp.Expr, facts: Facts) -> sp.Expr:
@@ -203,7 +227,7 @@ def _joined(symbol: sp.Symbol, first: Case, rest: Joint, profile: Profile) -> Jo
         first, ends = replace(first, status="unique", note=None), None
     verdict = first if other.status == "unique" else other
     cases = {symbol: replace(first, value=put(first.value), ends=ends), **rest}
-    if verdict.status == "interval" and (other.status == "interval") and first.value.has(*rest):
+    if first.status == "interval" and other.status != "unique":
         return None
     points = verdict.status != "none" and all(case.value is not None for case in cases.values())
     return {
@@ -212,7 +236,7 @@ def _joined(symbol: sp.Symbol, first: Case, rest: Joint, profile: Profile) -> Jo
             case.value if points else None,
             verdict.status,
             (case.ends or (case.value, case.value)) if verdict.status == "interval" else None,
-            verdict.note or other.note,
+            case.note if verdict.status == "unique" else verdict.note,
         )
         for s, case in cases.items()
     }
@@ -233,6 +257,16 @@ def _told(
         else step
         for step in steps
     ]
+
+
+def _as_ratio(board: Board, target: Target) -> None:
+    """A slope that was named while completing the square, in terms of its sums."""
+    main, *others = board.results[target].cases
+    if isinstance(meaning := board.meaning(main.value), sp.Piecewise):
+        ratio, defined = meaning.args[0]
+        if implies(board.facts, main.when, defined):
+            board.step(say("That is the least-squares slope."), target, ratio, given=main.when)
+            board.conclude(target, replace(main, value=ratio), *others)
 
 
 def _as_mean(board: Board, target: Target) -> None:

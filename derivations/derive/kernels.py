@@ -94,6 +94,8 @@ class Law:
 
     @property
     def density(self) -> sp.Basic:
+        if self.inner == sp.log(self.variable) and self.member.family.name == "Normal":
+            return families()["LogNormal"](*self.member.parameters.values())
         return self.member if self.inner == self.variable else exp_of(self.log_density)
 
 

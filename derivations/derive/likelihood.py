@@ -105,7 +105,7 @@ def _by_statistic(log: sp.Expr, statistics: Statistics) -> sp.Expr:
         if symbol.is_Symbol and isinstance(statistics.board.meaning(symbol), OverRows):
             rest, having = log.as_independent(symbol, as_Add=True)
             if set(parts := separate(having, {symbol})) == {symbol} and size(parts[symbol]) <= 2:
-                return rest + oriented(symbol * parts[symbol], statistics.board.facts)
+                log = rest + oriented(symbol * parts[symbol], statistics.board.facts)
     return log
 
 
@@ -130,7 +130,7 @@ def _write(board: Board, likelihood: Likelihood, row: sp.Expr, support: sp.Basic
             reason = "Collect the factors. The data matter only through these statistics."
         if sum(board.meaning(symbol) != symbol for symbol in log.free_symbols) == 1:
             reason = reason.replace("these statistics", "one statistic")
-        collected = exp_of(likelihood.log)
+        collected = exp_of(log)
         board.step(
             say(reason if named else "Collect the factors."), LIKELIHOOD, collected, given=support
         )

@@ -4,6 +4,7 @@ import sympy as sp
 
 from derivations.derive.algebra import (
     factored,
+    grouped,
     oriented,
     pulled_out,
     shortest,
@@ -34,12 +35,14 @@ def log_of(value: sp.Expr, facts: Facts) -> sp.Expr:
 def _log_of_base(base: sp.Expr, facts: Facts) -> sp.Expr:
     if base.is_Rational:
         return sp.log(base.p) - sp.log(base.q)
-    if base.is_Add:
-        # One denominator would turn a mixture of exponentials inside out.
-        mixture = len(base.atoms(sp.exp)) > 1
-        base = base if mixture else shortest(pulled_out(whole(sp.together, base)), factored(base))
-        base = pulled_out(base)
+    # One denominator would turn a mixture of densities inside out.
+    if base.is_Add and sum(map(_is_transcendental, base.args)) < 2:
+        base = pulled_out(shortest(pulled_out(whole(sp.together, base)), factored(base)))
     return log_of(base, facts) if base.is_Mul or base.as_base_exp()[1] != 1 else sp.log(base)
+
+
+def _is_transcendental(term: sp.Expr) -> bool:
+    return any(not factor.as_base_exp()[1].is_number for factor in sp.Mul.make_args(term))
 
 
 def split_logs(expression: sp.Expr, facts: Facts) -> sp.Expr:
@@ -83,8 +86,9 @@ def exp_of(expression: sp.Expr) -> sp.Expr:
             factors.append(RowProduct(total.term.args[0]) ** coefficient)
         else:
             rest.append(term)
-    powers = (_power(base, exponent) for base, exponent in exponents.items())
-    return sp.Mul(*factors, *powers, sp.exp(shortest(sp.Add(*rest), pulled_out(sp.Add(*rest)))))
+    exponent = grouped(sp.Add(*rest), Facts())
+    powers = (_power(*pair) for pair in exponents.items())
+    return sp.Mul(*factors, *powers, sp.exp(shortest(exponent, pulled_out(exponent))))
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:

@@ -59,6 +59,7 @@ class Climb:
     around: Facts
     goal: Goal
     profiled: bool = False
+    before: sp.Expr | None = None  # the objective before they were
 
     @cached_property
     def facts(self) -> Facts:
@@ -79,19 +80,28 @@ class Climb:
     def step(self, kind: str, reason: Prose, value: sp.Basic, **more: object) -> Step:
         return Step(reason, Target(kind, self.variable.name), value, **more)  # type: ignore[arg-type]
 
+    def first_step(self) -> list[Step]:
+        """The derivative with the other unknowns held still."""
+        if self.profiled and self.before is None:
+            return []
+        score = derivative(self.before, self.variable, self.facts) if self.profiled else self.score
+        return [
+            self.step(
+                self.goal.score, say("Differentiate with respect to {}.", self.variable), score
+            )
+        ]
+
     def score_steps(self) -> list[Step]:
         """The score, and the same as one fraction."""
         if self.span.discrete:
             return []
         fraction = tidy(self.score, self.facts, self.variable)
         if self.profiled:
-            reason = say(
-                "Put that in, and set the derivative with respect to {} to zero.", self.variable
-            )
-            return [self.step(self.goal.estimate, reason, sp.Eq(fraction, 0, evaluate=False))]
-        reason = say("Differentiate with respect to {}.", self.variable)
+            reason = say("Put in what is already found, and set this derivative to zero.")
+            equation = sp.Eq(fraction, 0, evaluate=False)
+            return [*self.first_step(), self.step(self.goal.estimate, reason, equation)]
         together = "Use a common denominator." if sp.denom(fraction) != 1 else "Collect the terms."
-        lines = [self.step(self.goal.score, reason, self.score)]
+        lines = self.first_step()
         if self.score.is_Add:
             lines.append(self.step(self.goal.score, say(together), fraction))
         return lines
@@ -121,7 +131,9 @@ def smooth(climb: Climb) -> Solution:
     cases = _cases(climb, found)
     if not cases:
         raise NoRule
-    slope = [] if climb.profiled and cases[0].value != found.root else climb.score_steps()
+    slope = climb.score_steps()
+    if climb.profiled and cases[0].value != found.root:
+        slope = slope[:-1]
     return Solution((*slope, *_argument(climb, found, cases[0])), cases)
 
 

@@ -15,6 +15,7 @@ from derivations.derive.moments import Moment, mean_and_variance
 from derivations.derive.records import Case, say
 from derivations.derive.region import Region, bounds_of
 from derivations.derive.signs import Facts, inside
+from derivations.model.families import Distribution
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import OverRows
 from derivations.model.ranges import Interval
@@ -75,7 +76,7 @@ def derive_posterior(board: Board, log_joint: sp.Expr, region: Region, evidence:
     laws, log_evidence = integrate_out(
         log_joint, order, region, board.facts, lambda law: with_names(board, law)
     )
-    proper = simplified(board.facts, *(law.requires for law in laws))
+    proper = simplified(board.facts, *(_written_out(board, law.requires) for law in laws))
     if proper.has(*(unknown.symbol for unknown in order)):
         raise NoRule
     if proper == sp.false:
@@ -117,7 +118,7 @@ def with_names(board: Board, law: Law, label: str = "n") -> Law:
         base, power = old.as_base_exp()
         if not (base.is_Symbol and abs(power) == 1):
             base, power = _LETTERS.get(key, "abc"[place]), 1
-        if not (fixed**power).is_Atom and not fixed.is_number and not moving.is_Add:
+        if size(fixed) > 1 and not fixed.is_number and not moving.is_Add:
             fixed = board.name([f"{base}_{label}"], fixed**power) ** power
         values.append(fixed * moving)
     member = law.member.family(*values)
@@ -126,7 +127,10 @@ def with_names(board: Board, law: Law, label: str = "n") -> Law:
 
 
 def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) -> None:
-    target, title = Target(kind, law.variable.name), law.member.family.title
+    target, title = (
+        Target(kind, law.variable.name),
+        getattr(law.density, "family", law.member.family).title,
+    )
     article = "an" if title[0] in "aeio" else "a"
     reason = say(
         f"{start}As a function of {{}} this is {article} {title} density but for a constant. "
@@ -134,7 +138,7 @@ def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) 
         law.variable,
     )
     support = sp.true
-    if law.inner != law.variable:
+    if not isinstance(law.density, Distribution):
         text = (
             f"{start}In terms of {{}} this is {article} {title} density. Change the variable back."
         )
@@ -171,6 +175,7 @@ def _write_moments(board: Board, law: Law, proper: sp.Basic) -> None:
 
 def write_moment(board: Board, target: Target, moment: Moment, proper: sp.Basic, why: str) -> None:
     value, finite = moment
+    finite = finite if proper == sp.true else _written_out(board, finite)
     when = simplified(board.facts, proper, finite)
     cases = [Case(when, value)] * (when != sp.false)
     if finite != sp.true:

@@ -12,6 +12,7 @@ from derivations.derive.kernels import recognise
 from derivations.derive.likelihood import Likelihood
 from derivations.derive.logs import exp_of, log_of, split_logs
 from derivations.derive.moments import integral_value
+from derivations.derive.pieces import members
 from derivations.derive.posterior import (
     Component,
     Posterior,
@@ -22,7 +23,7 @@ from derivations.derive.posterior import (
 from derivations.derive.records import say
 from derivations.derive.region import Bound
 from derivations.derive.signs import Facts
-from derivations.model.families import Distribution
+from derivations.model.families import Distribution, families
 from derivations.model.ranges import Interval, Scalars
 from derivations.model.targets import Target
 
@@ -62,12 +63,16 @@ def derive_predictive(board: Board, likelihood: Likelihood, posterior: Posterior
             value, support = member, sp.true
     else:
         weights = [component.weight for component in posterior.components]
-        totals = [
-            sp.Add(*(w * integral_value(log, facts) for w, log in zip(weights, row, strict=True)))
-            for row in logs
-        ]
-        cases = zip(totals, (when for _, when in pieces), strict=True)
+
+        def total(row: list[sp.Expr], at: dict[sp.Basic, sp.Expr]) -> sp.Expr:
+            parts = zip(weights, row, strict=True)
+            return sp.Add(*(w * integral_value(log.xreplace(at), facts) for w, log in parts))
+
+        cases = ((total(row, {}), when) for row, (_, when) in zip(logs, pieces, strict=True))
         value = sp.Piecewise(*cases, (0, True))
+        (x, *others) = model.observed
+        if len(pieces) == 1 and not others and members(x.range) == (0, 1):
+            value = families()["Bernoulli"](total(logs[0], {x.new: sp.S.One}))
         board.step(say(reason), PREDICTIVE, value, given=sp.And(proper, support))
     board.conclude(PREDICTIVE, *or_improper(proper, value), support=support)
 
@@ -102,5 +107,6 @@ def _named(
         with suppress(NoRule):
             if ranges[x].discrete:
                 return name_counts(log, x, ranges[x], facts)
-            return recognise(log, x, ranges[x], facts, changes=0).member
+            density = recognise(log, x, ranges[x], facts, changes=1).density
+            return density if isinstance(density, Distribution) else None
     return None

@@ -6,6 +6,7 @@ from typing import Literal
 
 import sympy as sp
 
+from derivations.model import arrays
 from derivations.model.evaluate import evaluate
 from derivations.model.families import Distribution
 from derivations.model.model import Model
@@ -118,6 +119,7 @@ class Derivation:
     missing: Mapping[Target, Prose] = field(default_factory=dict)
     irregular: Prose | None = None
     timed_out: bool = False
+    crashed: str = ""  # the error, if a rule broke and cut its section short
 
     def with_names(self, values: Values) -> Values:
         """The values, and with them those of all the definitions."""
@@ -141,7 +143,7 @@ class Derivation:
         if isinstance(cases[0].value, Distribution):
             return self.spelled_out(cases[0].value)
         pairs = [(case.value, case.when) for case in cases[:-1]] + [(cases[-1].value, sp.true)]
-        value = pairs[0][0] if len(pairs) == 1 else sp.Piecewise(*pairs)
+        value = pairs[0][0] if len(pairs) == 1 else arrays.cases(*pairs)
         if result.support != sp.true:
             value = sp.Piecewise((value, result.support), (0, True))
         return self.spelled_out(value)

@@ -19,6 +19,8 @@ from derivations.model.nodes import N, RowMax, RowMean, RowMin, RowSum
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
 
+_LARGEST_CHECKED_N = 3  # a formula that needs more rows than this could not be checked
+
 Moments = tuple[Moment, Moment]
 
 
@@ -37,7 +39,7 @@ def derive_sampling(board: Board, row: RowLaw) -> None:
             for (kind, reason), (value, when) in zip(
                 reasons.items(), (bias, variance), strict=True
             ):
-                if when != sp.false:
+                if simplified(board.facts, when, sp.Le(N, _LARGEST_CHECKED_N)) != sp.false:
                     target, value = Target(kind, unknown.name), simplest(value, board.facts)
                     board.step(say(reason, unknown.symbol), target, value, given=when)
                     board.conclude(target, Case(when, value))

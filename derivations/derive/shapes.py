@@ -93,7 +93,7 @@ def direction(climb: Climb) -> Solution:
         "A cosine term plus a sine term is a single wave in {}, with one crest on the circle.",
         variable,
     )
-    steps = *climb.score_steps()[:1], climb.step(climb.goal.estimate, reason, angle, given=points)
+    steps = *climb.first_step(), climb.step(climb.goal.estimate, reason, angle, given=points)
     return Solution(steps, (Case(points, angle),))
 
 

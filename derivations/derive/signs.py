@@ -7,6 +7,7 @@ share a sign has that sign. The answer may list a sign that never occurs, but mi
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import product
 from typing import Any
 
@@ -23,6 +24,7 @@ RELATIONS = {"<": NEGATIVE, "<=": NONPOSITIVE, "==": ZERO, "!=": NONZERO}
 RELATIONS |= {">": POSITIVE, ">=": NONNEGATIVE}
 
 _RING, *_VARIABLES = sp.ring("u:24", sp.ZZ)
+_MOST_TERMS = 2_000
 _Ratio = tuple[Any, Any]
 
 
@@ -53,12 +55,26 @@ class Facts:
         return replace(self, ranges={**self.ranges, symbol: range_})
 
     def given(self, condition: sp.Basic) -> "Facts":
-        assumed = dict(self.assumed)
-        for relation in sp.And.make_args(condition):
-            if relation.is_Relational:
-                key, multiple = upright(relation.lhs - relation.rhs)
-                assumed[key] = assumed.get(key, ANY) & times(RELATIONS[relation.rel_op], multiple)
-        return replace(self, assumed=assumed) if assumed != self.assumed else self
+        facts = self
+        for part in sp.And.make_args(condition):
+            if part.is_Relational:
+                key, multiple = upright(part.lhs - part.rhs)
+                facts = facts.assuming(key, times(RELATIONS[part.rel_op], multiple))
+        return facts
+
+    def assuming(self, key: sp.Expr, signs: Signs) -> "Facts":
+        """`key` is upright. A bound on a single symbol also narrows that symbol's range."""
+        facts = replace(self, assumed={**self.assumed, key: self.assumed.get(key, ANY) & signs})
+        number, symbol = key.as_coeff_Add()
+        range_ = self.ranges.get(symbol)
+        closed = 0 in signs and 0 in self.signs(key)
+        if (
+            isinstance(range_, Interval)
+            and sum(signs) > 0
+            and (-number - range_.low).is_extended_nonnegative
+        ):
+            return facts.where(symbol, replace(range_, low=-number, low_closed=closed))
+        return facts
 
     def positive(self, expression: sp.Expr) -> bool:
         return self.signs(expression) <= POSITIVE
@@ -219,8 +235,8 @@ class _Reading:
                 first = _add(first, other) if node.is_Add else _multiply(first, other)
             return first
         if node.is_Pow and node.exp.is_Integer and abs(node.exp) <= 12:
-            above, below = self._ratio(node.base)[:: 1 if node.exp > 0 else -1]
-            return above ** abs(node.exp.p), below ** abs(node.exp.p)
+            base = self._ratio(node.base)[:: 1 if node.exp > 0 else -1]
+            return reduce(_multiply, [base] * abs(node.exp.p))
         if node.is_Symbol:
             return self._symbol(node)
         if isinstance(node, sp.Max | sp.Min):
@@ -250,8 +266,7 @@ class _Reading:
         if range_.low == -sp.oo:
             gap = self._fresh(NONPOSITIVE if range_.high_closed else NEGATIVE)
             return _add(self._ratio(range_.high), gap)
-        off_end = range_.low == 0 and 0 not in self.facts.assumed.get(symbol, ANY)
-        gap = self._fresh(NONNEGATIVE if range_.low_closed and not off_end else POSITIVE)
+        gap = self._fresh(NONNEGATIVE if range_.low_closed else POSITIVE)
         if range_.high == sp.oo:
             return _add(self._ratio(range_.low), gap)
         if range_.high_closed:
@@ -263,10 +278,13 @@ class _Reading:
 def _add(left: _Ratio, right: _Ratio) -> _Ratio:
     if left[1] == right[1]:
         return left[0] + right[0], left[1]
-    return left[0] * right[1] + right[0] * left[1], left[1] * right[1]
+    (first, below), (second, _) = _multiply(left, (right[1],) * 2), _multiply(right, (left[1],) * 2)
+    return first + second, below
 
 
 def _multiply(left: _Ratio, right: _Ratio) -> _Ratio:
+    if max(map(len, left)) * max(map(len, right)) > _MOST_TERMS:
+        raise OverflowError
     return left[0] * right[0], left[1] * right[1]
 
 

@@ -9,6 +9,7 @@ import sympy as sp
 from derivations.derive.algebra import separate
 from derivations.derive.statistics import Statistics
 from derivations.model.nodes import N
+from derivations.model.ranges import Interval
 
 
 def summed_square(term: sp.Expr, statistics: Statistics) -> sp.Expr | None:
@@ -19,7 +20,11 @@ def summed_square(term: sp.Expr, statistics: Statistics) -> sp.Expr | None:
     if len(squares) != 1 or not squares[0].has(*unknowns):
         return None
     scale, weight = (term / squares[0]).as_independent(*statistics.columns, as_Add=False)
-    parts = separate(squares[0].base, unknowns)
+    base = squares[0].base
+    for unknown in sorted(base.free_symbols & scale.free_symbols & unknowns, key=str):
+        if not (scale * unknown**2).has(unknown) and len(unknowns) > 1:  # (x - μ)²/μ²
+            base, scale = base / unknown, scale * unknown**2
+    parts = separate(base, unknowns)
     functions = sp.Tuple(*parts)
     if weight.has(*unknowns) or of_row(functions) or scale.has(*functions.free_symbols & unknowns):
         return None
@@ -38,7 +43,7 @@ def _split(
     (function, column), *others = sorted(rest, key=lambda pair: statistics.of_row(pair[1]))
     factor, column = _row_part(column, statistics)
     label = _label(column, statistics)
-    norm = statistics.sum(weight * column**2, (f"S_{label}{label}" if label else "W", "U"))
+    norm = statistics.sum(weight * column**2, _norm_names(label, weight))
 
     def along(row: sp.Expr) -> sp.Expr:
         return _projection(row, column, weight, norm, statistics)
@@ -58,6 +63,8 @@ def _projection(
     if norm == N:
         parts = separate(row, statistics.columns).items()
         return sp.Add(*(c * (statistics.mean(term) if term != 1 else 1) for term, c in parts))
+    if not statistics.of_row(weight * row * column):
+        return weight * row * column / statistics.mean(weight * column**2)
     factor, row = _row_part(row, statistics)
     labels = _label(column, statistics) + _label(row, statistics)
     cross = statistics.sum(weight * row * column, (f"S_{labels}" if column != 1 else "T", "V"))
@@ -66,7 +73,10 @@ def _projection(
     if not board.facts.positive(norm):
         ratio = sp.Piecewise((ratio, norm > 0), (0, True))
     wishes = [f"{labels}_w"] if column == 1 else ["b", "c", "h"]
-    return factor * board.name(wishes, ratio, statistics.range_of(sp.Dummy(real=True)))
+    slope = board.name(wishes, ratio, Interval(-sp.oo, sp.oo, False, False))
+    if column != 1:
+        board.facts = board.facts.where(slope, cross / norm)  # slope·norm = cross even at norm = 0
+    return factor * slope
 
 
 def _row_part(expression: sp.Expr, statistics: Statistics) -> tuple[sp.Expr, sp.Expr]:
@@ -76,6 +86,10 @@ def _row_part(expression: sp.Expr, statistics: Statistics) -> tuple[sp.Expr, sp.
     if leading and all(c.could_extract_minus_sign() for c in leading):
         return -factor, -row
     return factor, row
+
+
+def _norm_names(label: str, weight: sp.Expr) -> tuple[str, ...]:
+    return (f"S_{label}{label}", "U") if label and weight == 1 else ("W", "U")
 
 
 def _label(row: sp.Expr, statistics: Statistics) -> str:

@@ -179,7 +179,7 @@ class Statistics:
         if isinstance(term, Where):
             return ("r", "m", "n_1")
         if not term.is_Symbol:
-            return _LETTERS
+            return ("S", *_LETTERS) if term.is_Pow and term.exp == 2 else _LETTERS
         if self.observed != [term]:
             return (f"S_{term}",)
         range_ = self.board.model[term.name].range

@@ -16,9 +16,9 @@ def as_far_as_it_goes(climb: Climb, alone: bool) -> list[Step]:
     variable, facts = climb.variable, climb.facts
     if climb.objective.has(sp.Abs) or climb.score == 0:
         return []
-    steps = [] if climb.profiled else climb.score_steps()[:1]
+    steps = climb.first_step()
     core = tidy(sign_part(climb.score, variable, facts)[1], facts, variable)
-    start = "Put that in. " if climb.profiled else ""
+    start = "Put in what is already found. " if climb.profiled else ""
     if core.is_polynomial(variable) and not core.has(OverRows):
         degree = max(power.as_base_exp()[1] for power in separate(core, {variable}, bool))
         kind = _DEGREES.get(degree, f"polynomial of degree {degree}")

@@ -42,6 +42,9 @@ class OverRows(sp.Expr):
     def term(self) -> sp.Expr:
         return self.args[0]
 
+    def _eval_is_extended_positive(self) -> bool | None:
+        return self.term.is_extended_positive or None
+
 
 def _as_where(*pairs: sp.Basic) -> sp.Expr:
     return Where.of(sp.Piecewise(*pairs, evaluate=False))
