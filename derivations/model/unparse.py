@@ -87,6 +87,8 @@ def _large_quotient(product: sp.Expr) -> sp.Expr:
     large, small = sp.sift(product.args, lambda f: _grows(f) and _of_data(f), binary=True)
     if len(large) < 2:
         return product
+    exponentials, small = sp.sift(small, lambda f: isinstance(f, sp.exp), binary=True)
+    large += exponentials
     return sp.Mul(*small) * sp.exp(sp.Add(*map(_log, large)), evaluate=False)
 
 

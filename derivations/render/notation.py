@@ -84,17 +84,17 @@ class Notation:
         }
         return Order(roles, frozenset(gaps))
 
-    def subject(self, target: Target) -> str:
+    def subject(self, target: Target, value: sp.Basic | None = None) -> str:
         """What a distribution is of: `θ | D`."""
         if target.kind.startswith("predictive"):
             new = ", ".join(self.glyph(x.new).latex() for x in self.model.observed)
             given = [self.glyph(t.new).latex() for t in self.model.covariates]
             return rf"{new} \mid {', '.join([*given, self.data])}"
         unknown = self.symbol(target.unknown) if target.unknown else self._all_unknowns
-        given = self._given(target) + [self.data] * (target.kind != "prior")
+        given = self._given(target, value) + [self.data] * (target.kind != "prior")
         return rf"{unknown} \mid {', '.join(given)}" if given else unknown
 
-    def left(self, target: Target) -> str:
+    def left(self, target: Target, value: sp.Basic | None = None) -> str:
         """The target's own notation, such as ℓ′(θ) or E[θ | D]."""
         p, data, every = self.density, self.data, self._all_unknowns
         name = target.unknown
@@ -136,15 +136,17 @@ class Notation:
             case "predictive_integrand":
                 row = self.subject(target).removesuffix(data) + every
                 return rf"{p}({row})\, {p}({every} \mid {data})"
-        return f"{p}({self.subject(target)})"
+        return f"{p}({self.subject(target, value)})"
 
-    def _given(self, target: Target) -> list[str]:
+    def _given(self, target: Target, value: sp.Basic | None) -> list[str]:
         """The other unknowns that a conditional posterior, or a prior, depends on."""
         others = [u for u in self.model.unknowns if u.name != target.unknown]
         if target.kind == "prior" and (prior := self.model.priors.get(target.unknown)):
             others = [u for u in others if prior.formula.has(u.symbol)]
         elif target.kind != "conditional":
             others = []
+        elif value is not None:
+            others = [u for u in others if value.has(u.symbol)]
         return [self.symbol(unknown.name) for unknown in others]
 
     def _derivative(self, function: str, name: str, twice: bool) -> str:

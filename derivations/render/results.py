@@ -181,7 +181,8 @@ def outcome(writer: Writer, result: Result, case: Case) -> str:
         return r"\infty" if case.value is None else writer.printer(case.value)
     if case.value is None:
         return r"\text{not unique}" if case.status == "interval" else r"\text{undefined}"
-    return writer.right(result.target, case.value)
+    remark = r"\text{ (unbounded there)}" * (case.status == "unbounded")
+    return writer.right(result.target, case.value) + remark
 
 
 def _case(writer: Writer, result: Result, case: Case, opening: str) -> Words:

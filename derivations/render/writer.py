@@ -54,13 +54,15 @@ class Writer:
     def left(self, target: Target, value: sp.Basic | None, up_to_constant: bool = False) -> str:
         """What stands before the value, its sign included."""
         if isinstance(value, Distribution):
-            return rf"{self.notation.subject(target)} {BREAK}\sim "
+            return rf"{self.notation.subject(target, value)} {BREAK}\sim "
         if target.kind == "support":
             return rf"{self.notation.left(target)} {BREAK}\iff "
         if isinstance(value, sp.Eq):
             return ""
         proportional = up_to_constant and not target.kind.startswith("log_")
-        return f"{self.notation.left(target)} {BREAK}" + (r"\propto " if proportional else "= ")
+        return f"{self.notation.left(target, value)} {BREAK}" + (
+            r"\propto " if proportional else "= "
+        )
 
     def equation(self, target: Target, value: sp.Basic) -> str:
         return self.left(target, value) + self.right(target, value)

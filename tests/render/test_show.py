@@ -24,14 +24,11 @@ def copied_function(code):
     return list(scope.values())[-1]
 
 
-def as_a_reader_has_them(sample):
-    """Plain rows without frequencies, and vectors as lists."""
-    repeats = 1 if sample.counts is None else sample.counts.astype(int)
-    columns = {name: np.repeat(rows, repeats, axis=0) for name, rows in sample.columns.items()}
-    values = {name: np.asarray(value) for name, value in {**columns, **sample.known}.items()}
-    plain = {k: v[..., 0] if v.ndim > 1 and v.shape[-1] == 1 else v for k, v in values.items()}
-    whole = {k: int(v) for k, v in plain.items() if v.ndim == 0 and v == int(v)}
-    return plain | whole | {"n": int(sample.n)}
+def as_typed(value):
+    """A vector is a flat list, and a whole number an int."""
+    value = np.asarray(value)
+    value = value[..., 0] if value.ndim > 1 and value.shape[-1] == 1 else value
+    return int(value) if value.ndim == 0 and value == int(value) else value
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -39,33 +36,33 @@ def test_the_copied_numpy_code_and_the_json_formulas_give_the_verified_values(na
     verified = pipeline.verified(name)
     model, sample = verified.model, sample_of(verified.model)
     fitted = fit(verified, sample)
-    optimum = (fitted.map or fitted.mle).values[:1] or [{}]
-    point = {k: np.reshape(v, (-1, 1)) if np.ndim(v) == 1 else v for k, v in optimum[0].items()}
-    point |= {f"{column}_new": rows[0] for column, rows in sample.columns.items()}
-    values = {**fitted.values, **point}
-    given = as_a_reader_has_them(
-        type(sample)(sample.columns, {**sample.known, **point}, sample.counts)
-    )
+    repeats = 1 if sample.counts is None else sample.counts.astype(int)
+    rows = {key: np.repeat(column, repeats, axis=0) for key, column in sample.columns.items()}
+    first_row = {key: column[0] for key, column in rows.items()}
+    optimum, *_ = (*(fitted.map or fitted.mle).values, {})
+    point = {k: np.reshape(v, (-1, 1)) if np.ndim(v) == 1 else v for k, v in optimum.items()}
+    point |= {f"{key}_new": value for key, value in first_row.items()}
     formulas = json.loads(json.dumps(show.as_json(verified), allow_nan=False))["formulas"]
     for card in Document(verified).cards:
-        case = Example(fitted).case(card.target)
-        function = copied_function(card.code)
-        got = function(
-            *(given[key.removesuffix("_")] for key in inspect.signature(function).parameters)
-        )
-        if case is None or case.value is None:
+        if (case := Example(fitted).case(card.target)) is None or case.value is None:
             continue
-        pasted = model.scope().formula(formulas.get(str(card.target), "0"))
+        values = {**fitted.values, **point, **(first_row if card.target.kind == "fisher" else {})}
+        typed = values if card.target.kind == "fisher" else values | rows
+        function = copied_function(card.code)
+        parameters = inspect.signature(function).parameters
+        got = function(*(as_typed(typed[key.removesuffix("_")]) for key in parameters))
+        pasted = model.scope().formula(formulas[str(card.target)])
         if isinstance(case.value, Distribution):
             true = case.value.frozen(values)
-            at = np.squeeze(true.rvs(random_state=0))
+            seen = first_row[model.observed[0].name]
+            at = np.squeeze(true.rvs(random_state=0) if card.target.unknown else seen)
             density = "logpmf" if case.value.support.discrete else "logpdf"
             for other in (got, pasted.frozen(values)):
                 assert getattr(other, density)(at) == pytest.approx(getattr(true, density)(at))
         else:
             true = pytest.approx(np.ravel(evaluate(case.value, values)), rel=1e-7)
             assert np.ravel(got) == true, card.code
-            assert str(card.target) not in formulas or np.ravel(evaluate(pasted, values)) == true
+            assert np.ravel(evaluate(pasted, values)) == true
 
 
 def test_the_terminal_shows_the_blackboard_derivation():
