@@ -123,7 +123,8 @@ def factors(matrix: MatrixExpr) -> tuple[sp.Expr, list[MatrixExpr]]:
     """The number and the matrices, in order, whose product this is."""
     if not isinstance(matrix, sp.MatMul):
         return sp.S.One, [matrix]
-    number, matrices = sp.S.One, []
+    number = sp.S.One
+    matrices: list[MatrixExpr] = []
     for part in matrix.args:
         scale, more = factors(part) if is_array(part) else (part, [])
         number, matrices = number * scale, matrices + more

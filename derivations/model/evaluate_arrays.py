@@ -36,7 +36,7 @@ def _entry(vector: Array, index: Any) -> Array:
     inside = (index >= 1) & (index <= entries.shape[-1]) & (index == np.floor(index))
     place = np.where(inside, index - 1, 0).astype(np.intp)[..., None]
     axes = max(entries.ndim, place.ndim)
-    entries, place = (a.reshape((1,) * (axes - a.ndim) + a.shape) for a in (entries, place))
+    entries, place = np.array(entries, ndmin=axes, copy=None), np.array(place, ndmin=axes)
     return np.where(inside, np.take_along_axis(entries, place, axis=-1)[..., 0], np.nan)
 
 

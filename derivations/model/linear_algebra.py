@@ -25,7 +25,7 @@ def solve(matrix: Array, right: Array) -> Array:
     """A⁻¹B."""
     usable = np.isfinite(np.linalg.slogdet(matrix).logabsdet)[..., None, None]
     solution = np.linalg.solve(np.where(usable, matrix, np.eye(matrix.shape[-1])), right)
-    return solution if usable.all() else np.where(usable, solution, np.nan)
+    return np.asarray(solution if usable.all() else np.where(usable, solution, np.nan), float)
 
 
 def least_squares(both: Array, columns: int) -> Array:
@@ -38,7 +38,7 @@ def least_squares(both: Array, columns: int) -> Array:
 
 def _triangle(matrix: Array) -> Array:
     """The square R of A = QR, which has the lengths and angles of A's columns."""
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     lacking = triangle.shape[-1] - triangle.shape[-2]
     return np.pad(triangle, [(0, 0)] * (triangle.ndim - 2) + [(0, lacking), (0, 0)])
 
@@ -50,7 +50,7 @@ def log_determinant(matrix: Array) -> Array:
 
 def rank(matrix: Array) -> Array:
     """The rank after scaling, so that a change of one variable's unit does not alter it."""
-    finite = np.isfinite(matrix).all(axis=(-2, -1))
+    finite = np.asarray(np.isfinite(matrix).all(axis=(-2, -1)))
     matrix = np.where(finite[..., None, None], matrix, 0.0)
     rows, columns = matrix.shape[-2:]
     if rows == columns and np.allclose(matrix, transposed(matrix), atol=0):

@@ -30,7 +30,7 @@ _CONSTRUCTORS: dict[type, Callable[..., sp.Basic]] = {
     sp.MatAdd: plus,
     sp.MatMul: times,
     sp.Transpose: transpose,
-    sp.Inverse: lambda matrix, _: arrays.inverse(matrix),
+    sp.Inverse: arrays.power,
     sp.Determinant: arrays.determinant,
     sp.Trace: arrays.trace,
     Dot: arrays.dot,

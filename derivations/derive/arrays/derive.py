@@ -10,6 +10,7 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.densities import log_density, symbols
+from derivations.derive.arrays.entries import Entries
 from derivations.derive.arrays.lines import Prior, write_product
 from derivations.derive.arrays.normal import NormalRows
 from derivations.derive.arrays.penalty import write_penalised
@@ -46,7 +47,7 @@ def derive_arrays(board: Board) -> None:
 
 
 def _rule(board: Board, row: sp.Expr) -> Rule:
-    for rule in (Shares, NormalRows):
+    for rule in (Shares, NormalRows, Entries):
         with suppress(NoRule):
             return rule(board, row)
     return Smooth(board, row)

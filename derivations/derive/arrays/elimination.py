@@ -22,7 +22,6 @@ from derivations.model.arrays import (
     scaled,
     times,
 )
-from derivations.model.families import Distribution, families
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,11 @@ def log_volume(board: Board, normal: Normal) -> sp.Expr:
 
 
 def eliminate(
-    board: Board, quadratic: Quadratic, locations: Sequence[sp.Expr], scale: sp.Expr
+    board: Board,
+    quadratic: Quadratic,
+    locations: Sequence[sp.Expr],
+    scale: sp.Expr,
+    named: bool = True,
 ) -> Eliminated:
     normals, plain, conditions, holding = [], [], [], []
     _assume_squares(board, quadratic)
@@ -60,11 +63,13 @@ def eliminate(
         if not (holding := quadratic.holding(location)):
             raise NoRule
         plain.append(complete(holding, location, scale))
-        normals.append(normal := _named(board, plain[-1], holding))
+        normals.append(normal := _named(board, plain[-1], holding) if named else plain[-1])
         conditions.append(unique_centre(board, normal, holding))
         others = tuple(square for square in quadratic.squares if not square.residual.has(location))
         quadratic = Quadratic(others + left_over(holding, normal), quadratic.rest)
-    remainder = _with_residual_sum(board, quadratic, scale) if len(holding) == 1 else quadratic
+    remainder = (
+        _with_residual_sum(board, quadratic, scale) if named and len(holding) == 1 else quadratic
+    )
     _assume_squares(board, quadratic)
     return Eliminated(tuple(normals), tuple(plain), remainder, sp.And(*conditions))
 
@@ -98,7 +103,9 @@ def _named(board: Board, normal: Normal, holding: Sequence[Square]) -> Normal:
     if len(holding) > 1 and not normal.core.has(*unknowns):
         own = times(last.weight / normal.scale, last.metric if is_array(normal.core) else 1)
         default = "Lambda_n" if is_array(normal.core) else "kappa_n"
-        core = board.name([f"{own}_n"] * bool(own.is_symbol) + [default], normal.core)
+        core = board.name(
+            [f"{own}_n"] * (own in symbols(board.model.known)) + [default], normal.core
+        )
         normal = replace(normal, core=core, centre=times(inverse(core), normal.pull))
     if normal.centre.is_symbol or normal.centre.has(*unknowns):
         return normal
@@ -122,7 +129,3 @@ def _is_injective(board: Board, design: sp.Expr) -> bool:
     ones = isinstance(core, VectorOf) and core.args[0] == 1
     full = core is None or ones or core.is_square and definite(board, core) == sp.true
     return bool(full) and 0 not in board.facts.signs(number)
-
-
-def normal_law(mean: sp.Expr, covariance: sp.Expr) -> Distribution:
-    return families()["MultivariateNormal" if is_array(mean) else "Normal"](mean, covariance)

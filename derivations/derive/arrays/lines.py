@@ -135,10 +135,12 @@ def _lowest(number: sp.Expr) -> sp.Expr:
 
 
 def explain_no_posterior(board: Board, reason: Prose, prior: Prior) -> None:
-    for unknown in board.model.unknowns:
-        board.missing[Target("posterior", unknown.name)] = reason
-    if prior.no_evidence:
-        board.missing[Target("log_evidence")] = prior.no_evidence
+    numeric = say("It is worked out numerically, as the posterior is.")
+    for name in (unknown.name for unknown in board.model.unknowns):
+        board.missing[Target("posterior", name)] = reason
+        board.missing |= {Target(f"posterior_{kind}", name): numeric for kind in ("mean", "var")}
+    board.missing[Target("log_evidence")] = prior.no_evidence or numeric
+    board.missing[Target("predictive")] = numeric
 
 
 def write_evidence(board: Board, log_mass: sp.Expr, prior: Prior, proper: sp.Basic) -> None:

@@ -66,15 +66,17 @@ class Peak:
         if not self.rows.spreads:
             self._conclude(None, [Case(sp.true, sp.S.Zero)])
 
-    def write_spread(self, objective: Quadratic, profile: sp.Expr) -> None:
-        """`profile` is the objective with the locations at their best."""
+    def write_spread(
+        self, objective: Quadratic, profile: sp.Expr, given: sp.Basic = sp.true
+    ) -> None:
+        """`profile` is the objective with the locations at their best; it holds where `given`."""
         spreads = self.rows.spreads
         coupled = any(normal.centre.has(*symbols(spreads)) for normal in self.found.normals)
         for unknown in spreads:
             if not objective.value.has(unknown.symbol):
                 continue
             with suppress(NoRule):
-                self._write_score(objective.value, unknown)
+                self._write_score(objective.value, unknown, given)
             with suppress(NoRule):
                 if coupled or spreads[1:]:
                     spread = spread_of(objective.value, unknown)
@@ -86,7 +88,7 @@ class Peak:
                 else:
                     self._conclude(unknown, self._maximise(profile, unknown))
 
-    def _write_score(self, objective: sp.Expr, unknown: Variable) -> None:
+    def _write_score(self, objective: sp.Expr, unknown: Variable, given: sp.Basic) -> None:
         symbol = unknown.symbol
         try:
             score = spread_of(objective, unknown).score
@@ -97,7 +99,7 @@ class Peak:
             "−A⁻¹ dA A⁻¹."
         )
         reason = say("Differentiate with respect to {}." + rules * is_array(symbol), symbol)
-        self._step(reason, self.goal.score, symbol, score)
+        self._step(reason, self.goal.score, symbol, score, given=given)
 
     def _maximise(self, profile: sp.Expr, unknown: Variable) -> Sequence[Case]:
         board, symbol = self.board, unknown.symbol
@@ -140,6 +142,7 @@ class Peak:
         for named, plain in reversed(list(zip(self.found.normals, self.found.plain, strict=True))):
             values[plain.unknown] = substitute(plain.centre, centres)
             centres[named.unknown] = substitute(named.centre, centres)
+        singular = self._singular(cases)
         for symbol in [*reversed(values), *symbols([spread] if spread else [])]:
             known = (
                 replace(
@@ -147,9 +150,11 @@ class Peak:
                     when=all_of(board, unique, case.when),
                     value=None if case.value is None else values.get(symbol, case.value),
                 )
-                for case in takewhile(lambda case: case.status != "interval", cases)
+                for case in takewhile(
+                    lambda case: case.status != "interval", cases[: 1 if singular else None]
+                )
             )
-            board.conclude(Target(self.goal.estimate, str(symbol)), *known, *self._singular(cases))
+            board.conclude(Target(self.goal.estimate, str(symbol)), *known, *singular)
 
     def _singular(self, cases: Sequence[Case]) -> list[Case]:
         """A singular design leaves a plateau, unless a perfect fit makes the density unbounded."""

@@ -9,7 +9,7 @@ from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import zero_like
 from derivations.derive.arrays.conditions import all_of
 from derivations.derive.arrays.densities import involving, neat, symbols
-from derivations.derive.arrays.elimination import eliminate, normal_law, unique_centre
+from derivations.derive.arrays.elimination import eliminate
 from derivations.derive.arrays.lines import (
     Prior,
     Recognised,
@@ -28,15 +28,17 @@ from derivations.derive.arrays.squares import (
     complete,
     is_free,
     moments,
+    normal_law,
     squares_of,
     total,
 )
 from derivations.derive.arrays.summaries import POSITIVE, Rows
 from derivations.derive.board import Board
 from derivations.derive.optimum import MAP
-from derivations.derive.records import say
+from derivations.derive.records import Case, Prose, say
 from derivations.model.arrays import inverse, is_array, times
 from derivations.model.families import Distribution
+from derivations.model.model import Variable
 from derivations.model.targets import Target
 
 SEMI_CONJUGATE = say(
@@ -82,7 +84,7 @@ class NormalPosterior:
             peak.write_locations(self.joint)
             if self.mixing:
                 self._write_completed()
-                peak.write_spread(self._completed, self._completed.rest)
+                peak.write_spread(self._completed, self._completed.rest, self.found.unique)
             else:
                 peak.write_spread(self.joint, self.found.remainder.value)
         with board.section("posterior"):
@@ -90,7 +92,7 @@ class NormalPosterior:
                 self._write_completed()
             if board.model.unknowns[1:]:
                 self._write_conditionals()
-            if spreads and not self.mixing:
+            if spreads and not self.mixing or self.rows.locations[2:]:
                 explain_no_posterior(board, SEMI_CONJUGATE, self.prior)
                 return
             self._write_marginals()
@@ -116,29 +118,37 @@ class NormalPosterior:
     def _write_conditionals(self) -> None:
         """Each unknown given all the others, which is what a Gibbs sampler draws from."""
         board = self.board
-        for place, location in enumerate(self.rows.locations):
+        locations, given = self.rows.locations, self.proper
+        for place, location in enumerate(locations):
             holding = self.joint.holding(location)
             normal = (
                 complete(holding, location, self.rows.scale) if place else self.found.normals[0]
             )
-            member = normal_law(normal.centre, inverse(normal.precision))
-            target, given = (
-                Target("conditional", str(location)),
-                unique_centre(board, normal, holding),
-            )
             reason = say("With the rest held fixed, a square in {} is a Normal kernel.", location)
-            board.step(reason, target, member, given=given)
-            conclude(board, target, member, given)
+            board.step(
+                reason, target := Target("conditional", str(location)), normal.law, given=given
+            )
+            board.conclude(target, Case(given, normal.law))
         log = (self._completed if self.mixing else self.joint).value
         for unknown in self.rows.spreads:
-            with suppress(NoRule):
-                found, _ = recognise(board, spread_of(log, unknown), None)
-                text = (
-                    f"With the rest held fixed, {{}} has the {found.density.family.title} kernel."
-                )
-                given = self.proper if self.mixing else found.proper
-                target = Target("conditional", unknown.name)
-                board.step(say(text, unknown.symbol), target, found.density, given=given)
+            self._write_spread_given(unknown, log, say("With the rest held fixed"))
+        if self.mixing and len(locations) == 2:
+            second = self.found.normals[1]
+            reason = say("Integrate {} out, which leaves a square in {}.", *locations)
+            board.step(reason, Target("conditional", str(second.unknown)), second.law, given=given)
+            for location in locations:
+                left = eliminate(board, self.joint, [location], self.rows.scale, named=False)
+                reason = say("With {} integrated out and the rest held fixed", location)
+                log = left.remainder.value + left.log_volume(board)
+                self._write_spread_given(self.rows.spreads[0], log, reason)
+
+    def _write_spread_given(self, unknown: Variable, log: sp.Expr, start: Prose) -> None:
+        with suppress(NoRule):
+            found, _ = recognise(self.board, spread_of(log, unknown), None)
+            text = f"{start.text}, {{}} has the {found.density.family.title} kernel."
+            reason = say(text, *start.mathematics, unknown.symbol)
+            given = self.proper if self.mixing else all_of(self.board, self.proper, found.proper)
+            self.board.step(reason, Target("conditional", unknown.name), found.density, given=given)
 
     def _write_marginals(self) -> None:
         board, locations = self.board, self.rows.locations

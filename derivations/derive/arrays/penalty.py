@@ -10,7 +10,7 @@ from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import gradient, size_of
 from derivations.derive.arrays.densities import entry_facts, involving, neat, symbols
 from derivations.derive.arrays.lines import Prior, explain_no_posterior
-from derivations.derive.arrays.smooth import Slopes, balanced
+from derivations.derive.arrays.smooth import Slopes, balanced, has_total
 from derivations.derive.arrays.squares import is_free, squares_of
 from derivations.derive.board import Board
 from derivations.derive.records import Case, say
@@ -20,7 +20,6 @@ from derivations.model.arrays import (
     Named,
     VectorOf,
     entry,
-    is_array,
     is_zero,
     plus,
     scaled,
@@ -76,7 +75,7 @@ def _write_condition(board: Board, unknown: Variable, slopes: Slopes, penalty: s
         board.step(
             say(f"{text}."), target, plus(slopes.curvature, bend), sign="<=" if concave else ""
         )
-    if not is_array(symbol) or unknown.range.total is None:
+    if not has_total(unknown):
         reason = say("At an interior mode the score balances the pull of the prior.")
         board.step(reason, Target("map", name), balanced(slopes.score, pull))
 

@@ -4,14 +4,14 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.densities import flat, log_density, symbols
-from derivations.derive.arrays.elimination import log_volume, normal_law, unique_centre
+from derivations.derive.arrays.elimination import log_volume, unique_centre
 from derivations.derive.arrays.lines import Prior, Recognised
 from derivations.derive.arrays.simplex import dirichlet, is_simplex
 from derivations.derive.arrays.spread import recognise, spread_of
 from derivations.derive.arrays.squares import complete, is_free, squares_of
 from derivations.derive.board import Board
 from derivations.derive.records import say
-from derivations.model.arrays import inverse, is_array
+from derivations.model.arrays import is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Variable
 from derivations.model.ranges import Interval, Range, Vectors
@@ -85,7 +85,8 @@ def _recognised(board: Board, log: sp.Expr, unknown: Variable) -> Recognised | N
     if is_array(holding[0].design(symbol)):
         return None
     normal = complete(holding, symbol, sp.S.One)
-    member = normal_law(normal.centre, inverse(normal.precision))
     proper = unique_centre(board, normal, holding)
     constant = quadratic.value + holding[0].value / 2
-    return Recognised(member, -holding[0].value / 2, constant + log_volume(board, normal), proper)
+    return Recognised(
+        normal.law, -holding[0].value / 2, constant + log_volume(board, normal), proper
+    )

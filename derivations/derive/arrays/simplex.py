@@ -5,7 +5,7 @@ Everything is worked out for one representative entry j, so the number of entrie
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule
+from derivations.derive.algebra import NoRule, separate
 from derivations.derive.arrays.calculus import diagonal, size_of, substitute, vector_of
 from derivations.derive.arrays.conditions import all_of
 from derivations.derive.arrays.densities import (
@@ -18,6 +18,7 @@ from derivations.derive.arrays.densities import (
     symbols,
     updated,
 )
+from derivations.derive.arrays.entries import representative
 from derivations.derive.arrays.lines import (
     Prior,
     Recognised,
@@ -53,20 +54,11 @@ def is_simplex(unknown: Variable) -> bool:
 
 def exponents(log: sp.Expr, shares: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """(c, rest) with log = Σⱼ c log θⱼ + rest, where c depends on j."""
-    terms = sp.Add.make_args(kernel := involving(log, shares))
-    return sp.Add(*(_exponent(term, shares) for term in terms if term != 0)), log - kernel
-
-
-def _exponent(term: sp.Expr, shares: sp.Expr) -> sp.Expr:
-    weight, core = term.as_independent(shares, as_Add=False)
-    if isinstance(core, sp.Sum) and core.variables == [INDEX]:
-        exponent, log = core.function.as_independent(shares, as_Add=False)
-        if log == sp.log(Entry(shares, INDEX)):
-            return sp.Add(*(weight * part for part in sp.Add.make_args(exponent)))
-    for one in core.atoms(Entry):
-        if core == sp.log(Entry(shares, place := one.args[1])) and not place.has(shares):
-            return weight * indicator(sp.Eq(place, INDEX))
-    raise NoRule
+    parts = separate(representative(log, shares), [shares])
+    exponent = parts.pop(sp.log(Entry(shares, INDEX)), sp.S.Zero)
+    if parts:
+        raise NoRule
+    return exponent, log - involving(log, shares)
 
 
 def dirichlet(board: Board, log: sp.Expr, unknown: Variable, prior: sp.Expr | None) -> Recognised:

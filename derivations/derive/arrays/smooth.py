@@ -14,7 +14,6 @@ from derivations.derive.algebra import NoRule, separate, shortest, simplest, sol
 from derivations.derive.arrays.calculus import gradient, partial, pieces, row_sum
 from derivations.derive.arrays.densities import flat, neat, summed_over_rows, symbols
 from derivations.derive.arrays.lines import Prior, write_information, write_likelihood
-from derivations.derive.arrays.squares import is_free
 from derivations.derive.arrays.summaries import stacked
 from derivations.derive.board import Board
 from derivations.derive.records import say
@@ -35,6 +34,7 @@ from derivations.model.arrays import (
 )
 from derivations.model.model import Variable
 from derivations.model.nodes import N
+from derivations.model.ranges import Finite, Vectors
 from derivations.model.targets import Target
 
 CONCAVE = say(
@@ -113,14 +113,14 @@ def _write_slopes(board: Board, row: sp.Expr, unknown: Variable) -> Slopes:
     if not row.has(symbol) or row.has(sp.Abs, sp.Max, sp.Min):
         raise NoRule
     inner = {piece for piece in pieces(row) if piece.has(symbol)}
-    if is_array(symbol) and len(inner) == 1 and _is_predictor(board, *inner, symbol):
+    if is_array(symbol) and len(inner) == 1 and _is_predictor(board, next(iter(inner)), symbol):
         slopes = _write_predictor(board, row, inner.pop(), unknown)
     else:
         slopes = Slopes(_over_rows(board, gradient(row, symbol)))
         board.step(
             say("Differentiate with respect to {}.", symbol), Target("score", name), slopes.score
         )
-    if is_free(unknown) or not is_array(symbol) or unknown.range.total is None:
+    if not has_total(unknown):
         reason = say("An interior maximum solves this equation, so it is found numerically.")
         board.step(reason, Target("mle", name), balanced(slopes.score))
     if slopes.curvature is not None and len(board.model.unknowns) == 1:
@@ -128,6 +128,11 @@ def _write_slopes(board: Board, row: sp.Expr, unknown: Variable) -> Slopes:
         reason = say("Newton's method repeats this step, which is a weighted least-squares fit.")
         board.step(reason, Target("newton", name), plus(symbol, move))
     return slopes
+
+
+def has_total(unknown: Variable) -> bool:
+    """Whether its entries have a fixed sum, so that the gradient need not vanish at a peak."""
+    return isinstance(unknown.range, Vectors) and unknown.range.total is not None
 
 
 def _is_predictor(board: Board, piece: sp.Expr, unknown: sp.Expr) -> bool:
@@ -202,7 +207,7 @@ def _fitted_mean(board: Board, slope: sp.Expr) -> tuple[sp.Expr, Named] | None:
     for power in mean.atoms(sp.exp):
         if not (rest := tidy(mean * (1 + 1 / power), board.facts)).has(power):
             mean = rest / (1 + 1 / power)
-    binary = (observed.range.low, observed.range.high) == (0, 1)
+    binary = observed.range == Finite((sp.S.Zero, sp.S.One))
     return factor, _named(board, ["p"] * binary + ["mu", "m"], mean)
 
 

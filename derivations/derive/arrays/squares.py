@@ -40,6 +40,7 @@ from derivations.model.arrays import (
     times,
     transpose,
 )
+from derivations.model.families import Distribution, families
 from derivations.model.model import Variable
 from derivations.model.ranges import Interval, Vectors
 
@@ -238,6 +239,14 @@ class Normal:
     def precision(self) -> sp.Expr:
         identity = sp.Identity(size_of(self.unknown)) if is_array(self.unknown) else 1
         return times(self.scale, self.core, self.metric, identity)
+
+    @property
+    def law(self) -> Distribution:
+        return normal_law(self.centre, inverse(self.precision))
+
+
+def normal_law(mean: sp.Expr, covariance: sp.Expr) -> Distribution:
+    return families()["MultivariateNormal" if is_array(mean) else "Normal"](mean, covariance)
 
 
 def complete(squares: Sequence[Square], unknown: sp.Expr, scale: sp.Expr) -> Normal:
