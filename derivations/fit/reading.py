@@ -60,23 +60,20 @@ def read(
         owners |= {at: model[name] for name, ats in places.items() for at in ats if at != ONES}
         cells = table.read(list(owners))
         values, remarks = _numbers(model, table, cells, layout, owners)
-        rows = cells.rows
-        columns = {name: _joined(model[name], ats, values, rows) for name, ats in places.items()}
-        names = {
-            k: ["1" if at == ONES else table.header[at] for at in v] for k, v in places.items()
-        }
-        count, counts = (table.header[taken[0]], values[taken[0]]) if taken else (None, None)
-        if counts is not None:
-            _refuse_outside(COUNTS, counts, {}, rows, [table.header[taken[0]]])
-            columns, counts, rows = _without_zeros(columns, counts, rows)
-    given = known_values(model, known or {}, columns)
+    columns = {name: _joined(model[name], ats, values) for name, ats in places.items()}
+    names = {k: ["1" if at == ONES else table.header[at] for at in v] for k, v in places.items()}
+    sample, rows = Sample(columns, known_values(model, known or {}, columns)), cells.rows
     with located(table.source):
+        if taken:
+            count = table.header[taken[0]]
+            sample, rows = _with_counts(sample, values[taken[0]], rows, count)
         for variable in model.columns:
-            column, scope = columns[variable.name], {**given, **columns}
-            _refuse_wrong_size(variable, column, given)
-            _refuse_outside(_widest(model, variable), column, scope, rows, names[variable.name])
+            _refuse_wrong_size(variable, sample)
+            column = sample.columns[variable.name]
+            _refuse_outside(
+                _widest(model, variable), column, sample.values, rows, names[variable.name]
+            )
     unused = [name for at, name in enumerate(table.header) if name and at not in owners]
-    sample = Sample(columns, given, counts)
     return Reading(sample, table.source, names, count, unused, remarks, cells.gaps)
 
 
@@ -126,21 +123,22 @@ def _numbers(
     return dict(zip(owners, values, strict=True)), remarks
 
 
-def _joined(
-    variable: Variable, positions: list[int], values: Mapping[int, Array], rows: Sequence[int]
-) -> Array:
+def _joined(variable: Variable, positions: list[int], values: Mapping[int, Array]) -> Array:
     if isinstance(variable.range, Scalars):
         return values[positions[0]]
-    entries = [np.ones(len(rows)) if at == ONES else values[at] for at in positions]
-    return np.stack(entries, axis=1)[..., None]
+    ones = np.ones(len(next(iter(values.values()))))
+    return np.stack([values.get(at, ones) for at in positions], axis=1)[..., None]
 
 
-def _without_zeros(
-    columns: dict[str, Array], counts: Array, rows: Sequence[int]
-) -> tuple[dict[str, Array], Array, Any]:
+def _with_counts(
+    sample: Sample, counts: Array, rows: Sequence[int], name: str
+) -> tuple[Sample, Any]:
+    """A row that was seen no times may lie outside the support, so it is left out."""
+    _refuse_outside(COUNTS, counts, {}, rows, [name])
     if not (seen := counts > 0).any():
         raise InputError("every frequency is 0, so there are no data")
-    return {k: v[seen] for k, v in columns.items()}, counts[seen], np.asarray(rows)[seen]
+    columns = {name: column[seen] for name, column in sample.columns.items()}
+    return Sample(columns, sample.known, counts[seen]), np.asarray(rows)[seen]
 
 
 def _widest(model: Model, variable: Variable) -> Range:
@@ -157,11 +155,11 @@ def _widest(model: Model, variable: Variable) -> Range:
     return support
 
 
-def _refuse_wrong_size(variable: Variable, column: Array, known: Values) -> None:
+def _refuse_wrong_size(variable: Variable, sample: Sample) -> None:
     if not isinstance(variable.range, Scalars):
-        size = int(evaluate(variable.range.size, known))
-        if column.shape[1] != size:
-            raise InputError(f"{variable.name} needs {size} columns, but has {column.shape[1]}")
+        size = int(evaluate(variable.range.size, sample.known))
+        if (found := sample.columns[variable.name].shape[1]) != size:
+            raise InputError(f"{variable.name} needs {size} columns, but has {found}")
 
 
 def _refuse_outside(
