@@ -18,6 +18,7 @@ from mkdocs.utils import CountHandler
 from derivations.errors import InputError
 from derivations.pipeline import VerificationError
 from derivations.render.bundled import ASSETS
+from derivations.render.mathml import put_back, set_aside
 from derivations.render.records import Pages, Site
 from derivations.render.site import FOLDER, Navigation, generate
 from derivations.staging import Stage
@@ -50,6 +51,7 @@ class DerivationsPlugin(BasePlugin[Options]):
     def on_config(self, config: MkDocsConfig) -> None:
         root = Path(config.config_file_path or "mkdocs.yml").absolute().parent
         own = self.config
+        self.aside: dict[str, list[str]] = {}
         self.site = Site(root, root / own.models, cast(Pages, own.pages), tuple(own.groups))
         config.markdown_extensions += [e for e in EXTENSIONS if e not in config.markdown_extensions]
         config.extra_css = list(dict.fromkeys([*STYLES, *config.extra_css]))
@@ -87,14 +89,21 @@ class DerivationsPlugin(BasePlugin[Options]):
         if config.nav:
             config.nav = _navigation(config.nav, list(written), generated.navigation)
 
-    def on_page_markdown(self, markdown: str, *, page: Page, **_: Any) -> None:
+    def on_page_markdown(self, markdown: str, *, page: Page, **_: Any) -> str:
         self.reading = f"{page.file.src_uri}: "
+        markdown, self.aside[page.file.src_uri] = set_aside(markdown)
+        return markdown
 
     def on_page_content(self, html: str, *, page: Page, **_: Any) -> None:
         """Material unescapes a heading for the page's <title>, but not a title given as such."""
         self.reading = ""
         if page.title and "&#60;" in page.title:
             page.meta.setdefault("title", page.title)
+
+    @event_priority(-100)
+    def on_page_context(self, context: Any, *, page: Page, **_: Any) -> None:
+        """After the search plugin has read the page."""
+        page.content = put_back(page.content or "", self.aside.pop(page.file.src_uri, []))
 
     @event_priority(-100)
     def on_post_build(self, *, config: MkDocsConfig) -> None:

@@ -50,6 +50,27 @@ def _for_a_page(element: str) -> str:
     return element.replace("<math", "<math data-search-exclude", 1)
 
 
+def set_aside(markdown: str) -> tuple[str, list[str]]:
+    """The page with a numbered comment for each finished formula or drawing, and those pieces.
+
+    MkDocs parses a page's HTML twice, for anchors and for search, and neither needs these tags.
+    """
+    kept: list[str] = []
+
+    def comment(found: re.Match[str]) -> str:
+        kept.append(found[0])
+        return f"<!--aside {len(kept) - 1}-->"
+
+    def lightened(line: re.Match[str]) -> str:
+        return re.sub(r"<(math|svg)\b.*?</\1>", comment, line[0])
+
+    return re.sub(f"{PLACED}.*", lightened, markdown), kept
+
+
+def put_back(html: str, kept: list[str]) -> str:
+    return re.sub(r"<!--aside (\d+)-->", lambda found: kept[int(found[1])], html) if kept else html
+
+
 class MathExtension(Extension):
     """Typesets `$...$` and `$$...$$`. Bad LaTeX, or a `$$` that is never closed, is an error."""
 
