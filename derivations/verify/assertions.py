@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import NDArray
 
 from derivations.derive.records import Result, Step
 from derivations.model.evaluate import ELEMENTWISE, evaluate
 from derivations.model.families import Distribution
 from derivations.model.model import Model
 from derivations.model.ranges import Scalars
-from derivations.model.sample import Array, Sample, Values
+from derivations.model.sample import Sample, Values
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Point
 
 # Stands for a formula: its value, or if asked its log, for one sample and at one point.
 Procedure = Callable[[Sample, Point, bool], Any]
+
+Mask = NDArray[Any]
 
 ROUNDING = 1e-12
 
@@ -71,7 +74,7 @@ class Assertion:
         return reduce(np.logical_and, excluded, holds(self.given, values))
 
 
-def holds(condition: sp.Basic, values: Values) -> Array:
+def holds(condition: sp.Basic, values: Values) -> Mask:
     """As in exact arithmetic: two sides that differ only by rounding are equal."""
     if isinstance(condition, sp.And | sp.Or | sp.Not):
         return ELEMENTWISE[type(condition)](*(holds(part, values) for part in condition.args))

@@ -8,7 +8,6 @@ import sympy as sp
 
 from derivations.derive.records import Derivation, Result, Section, Step, say
 from derivations.errors import InputError
-from derivations.model.nodes import N
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
@@ -17,7 +16,6 @@ from derivations.verify.search import Tally, ordinary_trials, search
 from derivations.verify.verified import MIN_CASES, Check, Failure
 
 RARE_CASES = 4  # sought for a case that holds only on a boundary
-MAX_ROWS_INTEGRATED = 3  # the sampling distribution of an estimator is an integral over all rows
 _WITHHELD = "A line that did not pass the numeric check is withheld here."
 _WITHOUT_PRIOR = ("likelihood", "mle", "information")
 
@@ -50,19 +48,11 @@ def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], t
     return passed, _checks(kept), tuple(failure for _, failure in failed)
 
 
-def _line(
-    name: str, owner: Step | Result | None, assertion: Assertion, wanted: int = MIN_CASES
-) -> Line:
-    if assertion.target.kind in ("mle_bias", "mle_var"):
-        assertion = replace(assertion, unless=(*assertion.unless, N > MAX_ROWS_INTEGRATED))
-    return Line(name, owner, Tally(assertion, wanted, in_floats=isinstance(owner, Result)))
-
-
 def _steps(derivation: Derivation) -> Iterator[Line]:
     for section in derivation.sections:
         for place, step in enumerate(section.steps, start=1):
             if step.target is not None:
-                yield _line(f"step {place} of {section.topic}", step, Assertion.of_step(step))
+                yield Line(f"step {place} of {section.topic}", step, Tally(Assertion.of_step(step)))
 
 
 def _results(derivation: Derivation) -> Iterator[Line]:
@@ -70,11 +60,12 @@ def _results(derivation: Derivation) -> Iterator[Line]:
         for place, case in enumerate(Assertion.of_cases(result), start=1):
             is_formula = case.status == "unique" and not getattr(case.value, "is_number", False)
             wanted = MIN_CASES if place == 1 or is_formula else RARE_CASES
-            yield _line(f"case {place} of the result", result, case, wanted)
+            yield Line(f"case {place} of the result", result, Tally(case, wanted, in_floats=True))
         if (formula := derivation.formula(target)) is not None:
             with suppress(InputError):  # it may be longer than a user is allowed to type
                 formula = derivation.model.scope().formula(formula_text(formula))
-            yield _line("the pasted formula", result, Assertion(target, formula, support=sp.true))
+            pasted = Assertion(target, formula, support=sp.true)
+            yield Line("the pasted formula", result, Tally(pasted, in_floats=True))
 
 
 def _jeffreys(derivation: Derivation) -> Iterator[Line]:
@@ -85,7 +76,7 @@ def _jeffreys(derivation: Derivation) -> Iterator[Line]:
             prior = Assertion(
                 Target("jeffreys", name), model.priors[name].formula, up_to_constant=True
             )
-            yield _line("the derived prior", None, prior)
+            yield Line("the derived prior", None, Tally(prior))
 
 
 def _failure(line: Line, model: str) -> Failure | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, tee
 
 import numpy as np
@@ -11,6 +11,7 @@ import sympy as sp
 from derivations.derive.derive import derive
 from derivations.errors import located
 from derivations.model.model import Model
+from derivations.model.sample import Sample
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
@@ -20,8 +21,8 @@ from derivations.verify.counterexamples import counterexample
 from derivations.verify.diagnosis import diagnose
 from derivations.verify.edits import is_generic, is_in_range, simpler
 from derivations.verify.guards import check_density
-from derivations.verify.proof import is_proved
-from derivations.verify.reading import Claim, claim_text, read_claim
+from derivations.verify.proof import derived_formula, is_proved
+from derivations.verify.reading import DENSITIES, Claim, claim_text, read_claim
 from derivations.verify.regions import centre_of_region, condition_for
 from derivations.verify.search import Tally, ordinary_trials, search
 from derivations.verify.trial import Trial
@@ -39,18 +40,19 @@ def check(model: Model, claims: Iterable[Claim], given: str | None = None) -> li
             condition = sp.true if given is None else model.scope().condition(given)
         read = [(claim_text(claim), read_claim(claim, model, condition)) for claim in claims]
         check_density(model)
-    court = _Court(model)
+    court = _Court(model, condition)
     return [court.judge(text, claim) for text, claim in read]
 
 
 class _Court:
     """The derivation and the trials, which all the claims about one model share."""
 
-    def __init__(self, model: Model):
+    def __init__(self, model: Model, given: sp.Basic):
         derivation = derive(model)
         # The trials rely on a derived prior, and on a proposed posterior of a vector or matrix.
         self.derivation = verify(derivation).derivation if model.jeffreys else derivation
-        self._trials = ordinary_trials(self.derivation)
+        self.given, self._trials = given, ordinary_trials(self.derivation, given)
+        self.true_formula = cache(self._true_formula)
 
     def trials(self) -> Iterator[Trial]:
         self._trials, copy = tee(self._trials)
@@ -58,25 +60,31 @@ class _Court:
 
     @cached_property
     def corners(self) -> list[Trial]:
-        return corner_trials(self.derivation)
+        return corner_trials(self.derivation, self.given)
 
-    def true_formula(self, target: Target) -> sp.Basic | None:
+    def _true_formula(self, target: Target) -> sp.Basic | None:
         """Ours, if it passes like any other."""
-        if (formula := self.derivation.formula(target)) is None:
+        if (formula := derived_formula(self.derivation, target)) is None:
             return None
-        tally = Tally(Assertion(target, formula, support=sp.true))
+        tally = Tally(
+            Assertion(target, formula, support=sp.true if target.kind in DENSITIES else None)
+        )
         search([tally], self.trials())
         return formula if not tally.differed and len(tally.agreed) >= MIN_CASES else None
 
     def judge(self, text: str, claim: Assertion) -> Judgement:
         tally = Tally(claim)
         search([tally], self.trials())
-        proved = not tally.differed and is_proved(claim, self.derivation)
-        proved = proved and self.true_formula(claim.target) is not None
+        formula = self.true_formula(claim.target)
+        proved = (
+            formula is not None
+            and not tally.differed
+            and is_proved(claim, formula, self.derivation)
+        )
         if not proved:
             self._press(tally)
         if tally.differed:
-            return self._against(text, tally)
+            return self._against(text, tally, formula)
         cases = len(tally.agreed)
         if cases < MIN_CASES:
             return Judgement(text, "undecided", (_why_undecided(tally),), cases)
@@ -100,11 +108,10 @@ class _Court:
             if not tally.differed:
                 tally.add(trial)
 
-    def _against(self, text: str, tally: Tally) -> Judgement:
+    def _against(self, text: str, tally: Tally, formula: sp.Basic | None) -> Judgement:
         claim = tally.assertion
         found = counterexample(*_smallest(tally))
         example = f"For {found.place} it gives {found.claimed}, but the true value is {found.true}."
-        formula = self.true_formula(claim.target)
         true = None if formula is None else formula_text(formula)
         ending = [f"The true formula is {claim.target} = {true}"] if true else []
         cases = len(tally.agreed) + len(tally.differed)
@@ -126,7 +133,7 @@ class _Court:
         )
 
 
-def _smallest(tally: Tally) -> tuple:
+def _smallest(tally: Tally) -> tuple[Sample, Finding]:
     """Simplify a counterexample for as long as it stays one, and a plain one."""
 
     def plainness(finding: Finding) -> tuple[bool, bool]:

@@ -15,12 +15,12 @@ from derivations.model.nodes import RowProduct, RowSum
 from derivations.model.ranges import Vectors
 from derivations.model.sample import Array, Values
 from derivations.numeric.logs import log_of
-from derivations.numeric.outcomes import Point
+from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.surface import taken
 from derivations.numeric.switches import names_in
-from derivations.verify.assertions import Assertion, density_of, holds, subject
+from derivations.verify.assertions import Assertion, Mask, density_of, holds, subject
 from derivations.verify.trial import Trial
-from derivations.verify.truths import Truth, truth
+from derivations.verify.truths import Truth, is_within_reach, truth
 
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _STATUS_WORDS = {
@@ -65,6 +65,8 @@ def compare(assertion: Assertion, trial: Trial) -> Finding | None:
 
 def may_apply(assertion: Assertion, trial: Trial) -> bool:
     """Without any numeric work; a condition on the unknowns has to wait for that."""
+    if not is_within_reach(trial, assertion.target):
+        return False
     values = trial.values()
     return not _can_tell(assertion, values) or bool(np.any(assertion.applies(values)))
 
@@ -73,7 +75,7 @@ def _can_tell(assertion: Assertion, values: Values) -> bool:
     return names_in(assertion.conditions) <= values.keys()
 
 
-def _each(value: Any, true: Truth) -> Array:
+def _each(value: Any, true: Truth) -> Any:
     """One entry for each point; a formula of one row is read at the first."""
     return np.broadcast_to(np.atleast_1d(value)[..., 0], len(true.values))
 
@@ -120,7 +122,7 @@ def _log_of(formula: sp.Expr) -> sp.Expr:
 
 
 def _compare_values(
-    assertion: Assertion, trial: Trial, true: Truth, values: Values, applies: Array
+    assertion: Assertion, trial: Trial, true: Truth, values: Values, applies: Mask
 ) -> Finding | None:
     expected = true.values
     counted = applies & _all(np.isfinite(expected))
@@ -133,7 +135,7 @@ def _compare_values(
     if counted.sum() <= assertion.up_to_constant:
         return None
     if claimed.shape != expected.shape:
-        return Finding(np.inf, *(f"a value of shape {v.shape[1:]}" for v in (claimed, expected)))
+        return _other_shape(claimed, expected)
     floor = true.floor
     if assertion.up_to_constant:
         first = counted.argmax()
@@ -149,18 +151,29 @@ def _compare_values(
             return Finding(np.inf, f"{assertion.sign} 0", expected[place], taken(true.at, place))
     worst = errors.argmax()
     agreeing = (errors >= 0) & (errors <= trial.tolerance) & _all(np.isfinite(expected))
-    shown = [v[worst] for v in (claimed, expected)]
-    shown = list(map(_from_log, shown)) if true.in_logs else shown
+    shown = _from_log if true.in_logs else np.asarray
+    distinct = len(np.unique(_largest(expected[agreeing])))
     return Finding(
-        errors[worst], *shown, taken(true.at, worst), len(np.unique(_largest(expected[agreeing])))
+        errors[worst],
+        shown(claimed[worst]),
+        shown(expected[worst]),
+        taken(true.at, worst),
+        distinct,
     )
+
+
+def _other_shape(claimed: Array, expected: Array) -> Finding:
+    def words(values: Array) -> str:
+        return "a number" if values.ndim == 1 else "a {}-by-{} array".format(*values.shape[1:])
+
+    return Finding(np.inf, words(claimed), words(expected))
 
 
 def _from_log(log: float) -> Any:
     return f"exp({log:.10g})" if 300 < abs(log) < np.inf else np.exp(log)
 
 
-def _all(truths: Array) -> Array:
+def _all(truths: Mask) -> Any:
     return truths.all(axis=tuple(range(1, truths.ndim)))
 
 
@@ -189,7 +202,7 @@ def _centred(derivatives: Array) -> Array:
     return derivatives
 
 
-def _has_sign(values: Array, sign: str) -> Array:
+def _has_sign(values: Array, sign: str) -> Mask:
     """The sign of a matrix is that of its eigenvalues, which are known only up to rounding."""
     if values.ndim == 1:
         return _SIGNS[sign](np.where(("=" in sign) & (np.abs(values) < 1e-12), 0, values), 0)
@@ -213,7 +226,7 @@ def _compare_optimum(
         return _compare_limit(assertion, trial, true, values)
     claimed = _read(assertion.value, trial, true, values)
     if claimed.shape != true.values.shape:
-        return Finding(np.inf, *(f"a value of shape {v.shape[1:]}" for v in (claimed, true.values)))
+        return _other_shape(claimed, true.values)
     expected = true.values
     if true.status == "interval":
         if expected.ndim > 1:
@@ -235,7 +248,7 @@ def _compare_limit(assertion: Assertion, trial: Trial, true: Truth, values: Valu
     limit = (true.optimum.limit or {}).get(assertion.target.unknown)
     claimed = _read(assertion.value, trial, true, values)
     if limit is None:
-        return Finding(np.inf, claimed[0], f"{_STATUS_WORDS[true.status]}, at no single point")
+        raise Inconclusive("no single point was found at which the supremum is approached")
     return Finding(_errors(claimed, np.array([limit]), true.floor)[0], claimed[0], limit)
 
 

@@ -13,7 +13,8 @@ from derivations.model.ranges import Interval
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion, holds
 from derivations.verify.compare import may_apply
-from derivations.verify.draws import HUGE, ORDINARY, TINY, Palette
+from derivations.verify.draws import HUGE, ORDINARY, TINY, WIDE, Palette
+from derivations.verify.edits import is_generic
 from derivations.verify.samples import CORNERS, Style, mixed_style
 from derivations.verify.search import trials
 from derivations.verify.trial import Trial
@@ -24,9 +25,9 @@ MAX_CELLS = 40
 _EACH_CELL = 2
 
 
-def corner_trials(derivation: Derivation) -> list[Trial]:
+def corner_trials(derivation: Derivation, given: sp.Basic) -> list[Trial]:
     """Tiny and huge hyperparameters and data, and large n."""
-    return list(trials(derivation, CORNERS, tolerance=TOLERANCE))
+    return list(trials(derivation, CORNERS, 0, TOLERANCE, given))
 
 
 def cell_trials(claim: Assertion, derivation: Derivation, seen: list[Trial]) -> Iterator[Trial]:
@@ -39,14 +40,14 @@ def cell_trials(claim: Assertion, derivation: Derivation, seen: list[Trial]) -> 
     if not forks:
         return
 
-    def cell(trial: Trial) -> tuple[tuple[bool, bool], ...]:
+    def cell(trial: Trial) -> tuple[object, ...]:
         values = trial.values()
         taken = [holds(fork, values) for fork in forks if names_in(fork) <= values.keys()]
-        return tuple((bool(branch.any()), bool(branch.all())) for branch in taken)
+        return is_generic(trial.sample), *((branch.any(), branch.all()) for branch in taken)
 
     visits = Counter(map(cell, seen))
     styles = islice(_styles(formulas), SCREENED)
-    for trial in trials(derivation, styles, seed=1, tolerance=TOLERANCE):
+    for trial in trials(derivation, styles, 1, TOLERANCE, claim.given):
         if may_apply(claim, trial) and visits[key := cell(trial)] < _EACH_CELL:
             visits[key] += 1
             yield trial
@@ -83,6 +84,8 @@ def _styles(formulas: sp.Tuple) -> Iterator[Style]:
                 style = replace(style, known=rng.choice(palettes))
             case 1:
                 style = replace(style, data=rng.choice(palettes))
+            case 3:
+                style = replace(style, frequencies=WIDE)
             case 2 if sizes and (size := rng.choice(sizes)) <= 60:
                 style = replace(style, rows=size, frequencies=None)
             case 2 if sizes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -111,12 +111,12 @@ def _parameters(claim: Assertion, _: Model) -> Iterator[Guess]:
 
 def _conventions(claim: Assertion, model: Model) -> Iterator[Guess]:
     numbers = [v.symbol for v in model.known if v.symbol.is_Symbol and v not in model.sizes]
-    for symbol in (symbol for symbol in numbers if symbol.is_nonnegative and not symbol.is_integer):
+    scales = [symbol for symbol in numbers if symbol.is_nonnegative and not symbol.is_integer]
+    for group in chain(combinations(scales, 1), combinations(scales, 2)):
         for words, change in _CONVENTIONS:
-            sentence = (
-                f"It would be right with {words}: {formula_text(change(symbol))} for {symbol}."
-            )
-            yield sentence, _substituted(claim, {symbol: change(symbol)})
+            changes = {symbol: change(symbol) for symbol in group}
+            repair = " and ".join(f"{formula_text(new)} for {old}" for old, new in changes.items())
+            yield f"It would be right with {words}: {repair}.", _substituted(claim, changes)
     for first, second in combinations(numbers, 2):
         swapped = _substituted(claim, {first: second, second: first})
         yield f"It would be right with {first} and {second} swapped.", swapped

@@ -69,7 +69,9 @@ def _scalar(range_: Scalars, values: Values, rng: Random, palette: Palette, side
     if side is None and palette.choices and rng.random() < 0.15:
         side = rng.choice(("low", "high"))
     if side and ends[side][1] and (range_.discrete or not palette.inner):
-        return ends[side][0]
+        end = ends[side][0]
+        if end == rounded(end, 12):  # no float lies on an end such as π
+            return end
     if range_.discrete:
         return _whole_between(low, high, rng, palette)
     return _between(low, high, rng, palette, side)

@@ -9,7 +9,7 @@ import numpy as np
 from derivations.model.membership import outside
 from derivations.model.model import Model, Variable
 from derivations.model.ranges import Finite, Scalars
-from derivations.model.sample import Array, Sample
+from derivations.model.sample import Sample
 from derivations.numeric.outcomes import Point
 from derivations.numeric.surface import taken
 from derivations.verify.draws import number, rounded
@@ -21,6 +21,11 @@ _ROWS_VARIED = 3
 def with_row(sample: Sample, row: Point) -> Sample:
     counts = None if sample.counts is None else np.append(sample.counts, 1)
     return replace(sample, columns=joined(sample.columns, row), counts=counts)
+
+
+def repeated(sample: Sample, times: int) -> Sample:
+    once = np.ones(size_of(sample.columns)) if sample.counts is None else sample.counts
+    return replace(sample, counts=times * once)
 
 
 def with_known(sample: Sample, name: str, value: Any) -> Sample:
@@ -59,6 +64,10 @@ def neighbours(sample: Sample, model: Model) -> Iterator[list[Sample]]:
         if isinstance(column.range, Finite):
             members = (np.array([number(value, sample.known)]) for value in column.range.values[:8])
             yield from ([with_row(sample, first | {column.name: value})] for value in members)
+        elif isinstance(column.range, Scalars) and column.range.discrete:
+            values = sample.columns[column.name]
+            beyond = (values.min(keepdims=True) - 1, values.max(keepdims=True) + 1)
+            yield from ([with_row(sample, first | {column.name: value})] for value in beyond)
         elif isinstance(column.range, Scalars):
             near = _nudged(first[column.name], column)
             yield [with_row(sample, first | {column.name: value}) for value in near]
@@ -91,7 +100,7 @@ def simpler(sample: Sample, model: Model) -> Iterator[Sample]:
         )
 
 
-def _rounder(value: Any, turn: int = 0) -> Iterator[Array]:
+def _rounder(value: Any, turn: int = 0) -> Iterator[Any]:
     """Small whole numbers, or else fewer digits; nothing if the value has one digit already."""
     value = np.asarray(value)
     short, longer = (np.vectorize(rounded)(value, digits) for digits in (1, 2))

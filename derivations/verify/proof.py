@@ -1,6 +1,7 @@
 """Tries to show by algebra that a claim is the derived result."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import sympy as sp
 
@@ -14,7 +15,8 @@ from derivations.errors import InputError
 from derivations.model.families import Distribution
 from derivations.model.model import Model
 from derivations.model.nodes import BetaFunction, N, OverRows, RowMean, RowSum
-from derivations.model.ranges import Scalars
+from derivations.model.ranges import COUNTS, Interval, Scalars
+from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion, density_of, subject
 
@@ -22,12 +24,19 @@ SECONDS = 1.0
 _MAX_OPERATIONS = 400
 
 
-def is_proved(claim: Assertion, derivation: Derivation) -> bool:
+def derived_formula(derivation: Derivation, target: Target) -> sp.Basic | None:
+    """The result or, for a score and the like, the last line that states it in full."""
+    steps = [step for section in derivation.sections for step in section.steps]
+    if target in derivation.results or target.kind in ("mle", "map"):
+        return derivation.formula(target)
+    whole = [s for s in steps if s.target == target and s.given == sp.true and not s.up_to_constant]
+    return derivation.spelled_out(whole[-1].value) if whole else None
+
+
+def is_proved(claim: Assertion, formula: sp.Basic, derivation: Derivation) -> bool:
     """False only says that no proof was found."""
-    formula, model = derivation.formula(claim.target), derivation.model
-    if formula is None or not isinstance(claim.value, sp.Basic):
-        return False
-    if not derivation.results[claim.target].proved:
+    model, result = derivation.model, derivation.results.get(claim.target)
+    if not isinstance(claim.value, sp.Basic) or (result and not result.proved):
         return False
     with suppress(InputError):
         if claim.value in (formula, model.scope().formula(formula_text(formula))):
@@ -48,9 +57,11 @@ class _Algebra:
     """Each sum over rows is opened into sums of monomials, and each of those becomes a symbol."""
 
     def __init__(self, model: Model):
-        self.columns = {column.symbol for column in model.columns}
+        self.columns = {column.symbol: column.range for column in model.columns}
         scalars = (v for v in model.known + model.unknowns if isinstance(v.range, Scalars))
-        self.facts = Facts({v.symbol: v.range for v in scalars})  # type: ignore[misc]
+        self.facts = Facts(
+            {N: replace(COUNTS, low=sp.S.One)} | {v.symbol: v.range for v in scalars}
+        )
         self.symbols: dict[sp.Expr, sp.Dummy] = {}
 
     def branches(self, formula: sp.Expr, given: sp.Basic) -> list[sp.Expr]:
@@ -58,7 +69,8 @@ class _Algebra:
         if not isinstance(formula, sp.Piecewise):
             return [formula]
         value, when = formula.args[0]
-        if implies(self.facts, self.opened(given), self.opened(when)):
+        given, when = self.opened(given), self.opened(when)
+        if implies(self.facts, given, when):
             return [value]
         return [value for value, _ in formula.args]
 
@@ -69,7 +81,8 @@ class _Algebra:
             )
         member, other = (first, second) if isinstance(first, Distribution) else (second, first)
         density, inside = density_of(member, variable)
-        if not implies(self.facts, sp.true, self.opened(inside)):
+        inside = self.opened(inside)
+        if not implies(self.facts, sp.true, inside):
             return False
         return self.equal(*(log_of(self.opened(value), self.facts) for value in (density, other)))
 
@@ -99,4 +112,10 @@ class _Algebra:
         signs = {
             sign: True for sign in ("positive", "nonnegative") if getattr(node.term, f"is_{sign}")
         }
-        return self.symbols.setdefault(node, sp.Dummy(real=True, **signs))
+        symbol = self.symbols.setdefault(node, sp.Dummy(real=True, **signs))
+        each = self.columns.get(node.term)
+        if isinstance(node, RowSum) and isinstance(each, Scalars):
+            total = Interval(N * each.low, N * each.high, each.low_closed, each.high_closed)
+            if each.low.is_Rational and each.high.is_Rational:
+                self.facts = self.facts.where(symbol, total)
+        return symbol

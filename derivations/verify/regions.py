@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 
 import numpy as np
 import sympy as sp
@@ -15,7 +15,7 @@ from derivations.model.targets import Target
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion, density_of, holds, subject
 from derivations.verify.compare import Finding
-from derivations.verify.edits import is_generic, is_in_range, neighbours
+from derivations.verify.edits import is_generic, is_in_range, neighbours, repeated
 from derivations.verify.search import Tally, search
 from derivations.verify.trial import Trial
 
@@ -35,7 +35,11 @@ def centre_of_region(tally: Tally) -> Trial | None:
         return None
     found = [t for t, f in tally.agreed + tally.differed if _agrees(t, f) and is_generic(t.sample)]
     found.sort(key=lambda trial: -min(trial.sample.n, 20))
-    return next((t for t in found[:CENTRES] if _holds_around(tally.assertion, t)), None)
+    # One more row is a small change only beside many.
+    larger = (Trial(trial.derivation, repeated(trial.sample, 10)) for trial in found[:CENTRES])
+    return next(
+        (t for t in chain(found[:CENTRES], larger) if _holds_around(tally.assertion, t)), None
+    )
 
 
 def _agrees(trial: Trial, finding: Finding) -> bool:
@@ -43,7 +47,7 @@ def _agrees(trial: Trial, finding: Finding) -> bool:
 
 
 def _holds_around(claim: Assertion, centre: Trial) -> bool:
-    for samples in neighbours(centre.sample, centre.model):
+    for samples in chain([[centre.sample]], neighbours(centre.sample, centre.model)):
         tally = Tally(claim)
         for sample in (sample for sample in samples if is_in_range(sample, centre.model)):
             if not any(_agrees(*pair) for pair in tally.agreed + tally.differed):
@@ -79,7 +83,9 @@ def _best(
     masks = {c: np.array([holds(c, values).all() for values in cases]) for c in usable}
     masks = {c: mask for c, mask in masks.items() if not mask.all() and mask.any()}
     good = np.arange(len(cases)) < len(agreed)
-    options = [(mask.sum(), (c,)) for c, mask in masks.items() if not (mask & ~good).any()]
+    options: list[tuple[float, tuple[sp.Basic, ...]]] = [
+        (mask.sum(), (c,)) for c, mask in masks.items() if not (mask & ~good).any()
+    ]
     for first, second in combinations(masks, 2):
         if not ((both := masks[first] & masks[second]) & ~good).any():
             options.append((0.8 * both.sum(), (first, second)))

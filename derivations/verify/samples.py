@@ -95,7 +95,7 @@ def mixed_style(rng: Random) -> Style:
         known=rng.choice((palette, palette, palette, SMALL, LARGE)),
         layout=rng.choice(layouts),
         data=rng.choice((palette, palette, palette, SMALL, LARGE)),
-        design=rng.choice(["spread"] * 4 + layouts),
+        design=rng.choice(layouts[:3] + layouts),
         frequencies=rng.choice((None, None, None, None, ORDINARY)),
     )
 
@@ -117,7 +117,7 @@ def sample_in(style: Style, model: Model, rng: Random) -> Sample | None:
     if not all(np.isfinite(column).all() for column in columns.values()):
         return None
     often = style.frequencies
-    counts = often and np.ceil([often.magnitude(rng) for _ in table])
+    counts = np.ceil([often.magnitude(rng) for _ in table]) if often else None
     return Sample(columns, {known.name: values[known.name] for known in model.known}, counts)
 
 

@@ -16,6 +16,7 @@ from derivations.verify.compare import Finding, compare, may_apply
 from derivations.verify.identity import Refuted
 from derivations.verify.procedures import Raised, precisely
 from derivations.verify.samples import OPENING, Style, ordinary_styles, sample_in
+from derivations.verify.steering import steered
 from derivations.verify.trial import Trial
 from derivations.verify.verified import MIN_CASES, TOLERANCE
 
@@ -90,19 +91,24 @@ class Tally:
 
 
 def trials(
-    derivation: Derivation, styles: Iterable[Style], seed: int = 0, tolerance: float = TOLERANCE
+    derivation: Derivation,
+    styles: Iterable[Style],
+    seed: int = 0,
+    tolerance: float = TOLERANCE,
+    towards: sp.Basic = sp.true,
 ) -> Iterator[Trial]:
-    """One for each style, but for repeats."""
-    rng, seen = Random(seed), set()
+    """One for each style, but for repeats; most meet the condition `towards`."""
+    model, rng, seen = derivation.model, Random(seed), set()
     for style in styles:
-        sample = sample_in(style, derivation.model, rng)
-        if sample is not None and (trial := Trial(derivation, sample, tolerance)).key not in seen:
-            seen.add(trial.key)
-            yield trial
+        if (sample := sample_in(style, model, rng)) is not None:
+            trial = Trial(derivation, steered(sample, towards, model, rng), tolerance)
+            if trial.key not in seen:
+                seen.add(trial.key)
+                yield trial
 
 
-def ordinary_trials(derivation: Derivation) -> Iterator[Trial]:
-    return trials(derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES))
+def ordinary_trials(derivation: Derivation, towards: sp.Basic = sp.true) -> Iterator[Trial]:
+    return trials(derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES), towards=towards)
 
 
 def search(tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:

@@ -18,6 +18,7 @@ from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.problem import Problem
 from derivations.numeric.surface import taken
 from derivations.verify.draws import FINE, member, rounded
+from derivations.verify.edits import is_in_range
 from derivations.verify.identity import PosteriorByIdentity
 from derivations.verify.names import named
 from derivations.verify.points import batch, joined
@@ -79,13 +80,15 @@ class Trial:
     @cached_property
     def new_rows(self) -> Point:
         """Uncensored rows: some like the data, and some that may lie far outside them."""
-        rng, columns, count = Random(self.key), self.model.columns, 2 * POINTS
-        rows = [self._extended(taken(self.points, i), columns, rng) for i in range(count)]
-        seen = [taken(self.sample.columns, i) for i in (0, -1)]
-        rows += [{c.name: _beside(row[c.name], c) for c in columns} for row in seen]
+        rng, columns, count = Random(self.key), self.model.columns, POINTS
+        rows = [self._extended(taken(self.points, 2 * i), columns, rng) for i in range(count)]
+        for seen in (taken(self.sample.columns, place) for place in (0, -1)):
+            row = {column.name: _beside(seen[column.name], column) for column in columns}
+            if is_in_range(Sample(batch([row]), self.sample.known), self.model):
+                rows.append(row)
         table = batch([{column.name: row[column.name] for column in columns} for row in rows])
         censored = evaluate(self.model.right_censored, {**self.sample.known, **table})
-        return self._rounded(taken(table, ~np.broadcast_to(censored, len(rows))))
+        return self._rounded(taken(table, np.logical_not(censored) & np.ones(len(rows), bool)))
 
     def _rounded(self, points: Point) -> Point:
         if not self.digits or self.model.has_arrays:
@@ -131,4 +134,4 @@ def _beside(value: Any, column: Variable) -> Any:
     """Just off a row of the data, at which a predictive density may jump."""
     if not isinstance(column.range, Interval) or column.range.discrete:
         return value
-    return np.nan if value in (column.range.low, column.range.high) else value * (1 - 1e-6) + 1e-9
+    return value * (1 - 1e-6) + 1e-9

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from random import Random
 from typing import Any
 
@@ -11,14 +11,15 @@ import sympy as sp
 
 from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
 from derivations.model.evaluate import evaluate
-from derivations.model.model import Model
-from derivations.model.nodes import OverRows
+from derivations.model.model import Model, Variable
+from derivations.model.nodes import OverRows, RowMean, RowSum
 from derivations.model.sample import Array, Sample
 from derivations.model.targets import Target
-from derivations.numeric import rows
+from derivations.numeric import rows, sampling
 from derivations.numeric.outcomes import Inconclusive, Optimum, Point
 from derivations.numeric.problem import Problem
 from derivations.numeric.surface import taken
+from derivations.verify.assertions import Mask
 from derivations.verify.draws import FINE, ORDINARY, member
 from derivations.verify.names import mentioned
 from derivations.verify.points import batch, joined, size_of
@@ -59,6 +60,27 @@ def truth(trial: Trial, target: Target, formula: sp.Basic = sp.S.Zero) -> Truth:
     return trial.once((target, *details), find)
 
 
+def is_within_reach(trial: Trial, target: Target) -> bool:
+    """An estimator's moments are integrals over all n rows, which only a polynomial makes easy."""
+    if target.kind not in ("mle_bias", "mle_var") or trial.sample.n <= 3:
+        return True
+    return trial.sample.n <= 6 and _is_polynomial(
+        _estimator(trial, target.unknown), trial.model.observed
+    )
+
+
+def _estimator(trial: Trial, name: str) -> sp.Basic | None:
+    return trial.once(("estimator", name), lambda: trial.derivation.formula(Target("mle", name)))
+
+
+@lru_cache(maxsize=100)
+def _is_polynomial(formula: sp.Basic | None, columns: tuple[Variable, ...]) -> bool:
+    if not isinstance(formula, sp.Expr) or formula.has(sp.MatrixSymbol):
+        return False
+    opened = formula.replace(RowSum, lambda term: term).replace(RowMean, lambda term: 2 * term)
+    return bool(opened.is_polynomial(*(column.symbol for column in columns)))
+
+
 def _absent(status: str) -> Truth:
     return Truth(np.array([np.nan]), status=status)
 
@@ -78,10 +100,10 @@ def _log_likelihood(trial: Trial, _: str) -> Truth:
     return Truth(trial.problem.log_likelihood(trial.points), trial.points)
 
 
-def _support(trial: Trial, _: str) -> Truth:
+def _support(trial: Trial, unused: str) -> Truth:
     """At points far and near, and at others that close in on an edge between two of them."""
 
-    def is_inside(points: Point) -> Array:
+    def is_inside(points: Point) -> Mask:
         return trial.problem.log_likelihood(points) > -np.inf
 
     points = joined(trial.points, trial.scattered(4 * POINTS))
@@ -89,16 +111,16 @@ def _support(trial: Trial, _: str) -> Truth:
     if inside.any() and not inside.all():
         pair = taken(points, [inside.argmax(), inside.argmin()])
         for _ in range(3):
-            line = {u.name: _line(*pair[u.name], u.range.discrete) for u in trial.model.unknowns}
+            line = {u.name: _line(pair[u.name], u.range.discrete) for u in trial.model.unknowns}
             crossing = is_inside(line).argmin()
             pair = taken(line, [crossing - 1, crossing])
             points = joined(points, pair)
     return Truth(is_inside(points).astype(float), points)
 
 
-def _line(start: Any, end: Any, discrete: bool) -> Array:
+def _line(ends: Array, discrete: bool) -> Array:
     """Uneven steps, so that none lands on an edge that is a round number."""
-    line = start + np.multiply.outer(np.linspace(0, 1, 200) ** 1.01, end - start)
+    line = ends[0] + np.multiply.outer(np.linspace(0, 1, 200) ** 1.01, ends[1] - ends[0])
     return line.round() if discrete else line
 
 
@@ -147,7 +169,7 @@ def _given(trial: Trial, row: Any = 0) -> tuple[Point, dict[str, Any]]:
 def _fisher(trial: Trial, name: str, averaged: bool = False) -> Truth:
     chosen, counts = np.unique(trial.row_numbers if averaged else 0, return_counts=True)
     find = _fixed_curvature if is_array(trial.model[name].symbol) else rows.fisher
-    each = [find(trial.model, _given(trial, row)[1], name) for row in chosen]
+    each = np.array([find(trial.model, _given(trial, row)[1], name) for row in chosen])
     return _number(np.average(each, axis=0, weights=counts), trial.scattered(1), floor=1e-3)
 
 
@@ -167,17 +189,12 @@ def _fixed_curvature(model: Model, given: dict[str, Any], name: str) -> Array:
 def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
     """The moments of the MLE's formula, which is itself held against the numeric optimum."""
     at, given = _given(trial, trial.row_numbers)
-    formula, n = trial.derivation.formula(Target("mle", name)), int(trial.sample.n)
+    formula, n = _estimator(trial, name), int(trial.sample.n)
     if formula is None:
         raise Inconclusive("the MLE has no formula")
 
     def estimator(columns: dict[str, Array]) -> Array:
         return evaluate(formula, {**given, **columns, "n": np.float64(n)})[..., 0]
-
-    try:
-        from derivations.numeric import sampling
-    except ImportError:
-        raise Inconclusive("numeric.sampling has not landed") from None
 
     find = partial(sampling.moments, trial.model, given, n, estimator)
     mean, variance = trial.once(("moments", name), find)

@@ -126,6 +126,10 @@ def test_a_given_condition_narrows_the_claim():
     assert judged("coin", BETA_MODE, "a > 1 and b > 1").proved
     assert judged("coin", BETA_MODE, "a > 1").verdict == "conditional"
     assert judged("waits", RATE, "a > 5000 and n == 30")
+    assert judged("coin", "map.theta = mean(x)", "a == 1 and b == 1")
+    assert judged("coin", "posterior_mean.theta = (b + sum(x)) / (a + b + n)", "a == b")
+    assert judged("mean", "posterior_mean.mu = m", "mean(x) == m")
+    assert not judged("waits", "mle.r = 1 / median(x)", "min(x) > 100")
 
 
 def test_a_claim_that_nothing_tests_is_undecided():

@@ -1,0 +1,80 @@
+"""Moves a sample to where a user's condition holds: chance alone would never meet a == b."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+import numpy as np
+import sympy as sp
+
+from derivations.model.evaluate import evaluate
+from derivations.model.model import Model
+from derivations.model.sample import Sample
+from derivations.numeric.surface import taken
+from derivations.numeric.switches import names_in
+from derivations.verify.assertions import holds
+from derivations.verify.draws import ORDINARY, rounded
+from derivations.verify.edits import is_in_range, with_known
+from derivations.verify.points import size_of
+
+Dial = Callable[[float], Sample]
+MAX_ROWS = 1e7
+_SECANT_STEPS = 6
+
+
+def steered(sample: Sample, condition: sp.Basic, model: Model, rng: Random) -> Sample:
+    """One clause after another, so a later one may undo an earlier; the caller has to look."""
+    if not names_in(condition) <= sample.values.keys() or holds(condition, sample.values).all():
+        return sample
+    if isinstance(condition, sp.Or):
+        return steered(sample, rng.choice(condition.args), model, rng)
+    if isinstance(condition, sp.And):
+        for clause in rng.sample(condition.args, len(condition.args)):
+            sample = steered(sample, clause, model, rng)
+    if isinstance(condition, sp.Rel) and (dials := list(_dials(sample, condition, model))):
+        dial, start = rng.choice(dials)
+        root, step = _root(dial, start, condition.lhs - condition.rhs), ORDINARY.magnitude(rng)
+        for value in (root + step, root - step, root * (1 + step), root / (1 + step), root):
+            moved = dial(rounded(value, 12))
+            if holds(condition, moved.values).all() and is_in_range(moved, model):
+                return moved
+    return sample
+
+
+def _dials(sample: Sample, relation: sp.Rel, model: Model) -> Iterator[tuple[Dial, float]]:
+    """The numbers on which the relation depends, each with its present value."""
+    names = names_in(relation)
+    for v in model.known + model.columns:
+        if v.name in names and v.symbol.is_Symbol and v not in model.sizes:
+            turn = partial(_turned, sample, v.name, v.range.discrete)
+            yield turn, float(sample.known[v.name]) if v in model.known else 0.0
+    if "n" in names:
+        yield partial(_resized, sample), sample.n
+
+
+def _turned(sample: Sample, name: str, whole: bool, value: float) -> Sample:
+    """A known value is set, and a column shifted."""
+    value = np.round(value) if whole else value
+    if name in sample.known:
+        return with_known(sample, name, value)
+    return replace(sample, columns={**sample.columns, name: sample.columns[name] + value})
+
+
+def _resized(sample: Sample, n: float) -> Sample:
+    total = int(np.clip(np.nan_to_num(np.round(n)), 1, MAX_ROWS))
+    rows = min(total, size_of(sample.columns))
+    counts = total // rows + (np.arange(rows) < total % rows) + 0.0
+    return replace(sample, columns=taken(sample.columns, slice(rows)), counts=counts)
+
+
+def _root(dial: Dial, start: float, gap: sp.Expr) -> float:
+    places, gaps = [start], [evaluate(gap, dial(start).values).flat[0]]
+    following = start + 1
+    for _ in range(_SECANT_STEPS):
+        places.append(following)
+        gaps.append(evaluate(gap, dial(following).values).flat[0])
+        if not (np.isfinite(gaps).all() and gaps[-1] != gaps[-2]):
+            break
+        following -= gaps[-1] * (places[-1] - places[-2]) / (gaps[-1] - gaps[-2])
+    return following
