@@ -14,6 +14,7 @@ from derivations.model.ranges import Interval, PositiveDefinite, Vectors
 from derivations.model.sample import Array
 from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.surface import Ends, Index, Surface, taken
+from derivations.numeric.switches import EPSILON
 
 
 def between(z: Array, low: Any, high: Any) -> Array:
@@ -138,6 +139,13 @@ class Coordinates:
 
     def log(self, which: Index, z: Array) -> tuple[Array, Array]:
         values, noise = self.surface.log_and_noise(point := self.point(which, z))
+        for block in self.blocks:
+            if block.kind == "matrix":
+                # Multiplying L and D out loses as many digits of D as the diagonal outgrows it.
+                pivots = np.exp(z[..., block.place][..., : block.size])
+                loss = EPSILON * (np.einsum("...ii->...i", point[block.name]) / pivots).max(-1)
+                values = np.where(loss < 1e-5, values, np.nan)
+                noise = noise + loss * self.surface.rows
         for block in self.blocks if self.volume else ():
             limits = self.limits(block, which, point, z.shape[:-1])
             values = values + log_stretch(z[..., block.place.start], *limits)

@@ -79,8 +79,11 @@ def _tangents(surface: Surface, name: str, value: Array) -> Array:
     return units
 
 
-def covariance(surface: Surface, point: Point) -> tuple[Array, float]:
-    """The inverse of minus the Hessian at a peak, over all entries; and half its log-determinant."""
+def covariance(surface: Surface, point: Point) -> tuple[Array, float, int]:
+    """The inverse of minus the Hessian at a peak, over all entries.
+
+    With it come half its log-determinant and its rank, both over the entries that are free.
+    """
     points = {name: np.asarray(x, float)[None] for name, x in point.items()}
     parts = [_tangents(surface, name, x[0]) for name, x in points.items()]
     tangents = np.block(
@@ -89,7 +92,7 @@ def covariance(surface: Surface, point: Point) -> tuple[Array, float]:
     root, settled = _whitened(surface, points, tangents)
     if not settled:
         raise Inconclusive("the curvature at the maximum is zero, or could not be measured")
-    return (root @ tangents).T @ (root @ tangents), float(np.linalg.slogdet(root)[1])
+    return (root @ tangents).T @ (root @ tangents), float(np.linalg.slogdet(root)[1]), len(root)
 
 
 def _whitened(surface: Surface, points: Point, tangents: Array) -> tuple[Array, bool]:

@@ -17,10 +17,9 @@ from derivations.numeric.logs import log_of
 from derivations.numeric.measures import log_integral
 from derivations.numeric.outcomes import Function, Point
 from derivations.numeric.peaks import thinned
-from derivations.numeric.surface import Surface, flattened
+from derivations.numeric.surface import Surface, distinct, flattened
 from derivations.numeric.switches import Switch, bounds, kinks, linear_bounds, names_in
 from derivations.numeric.totals import Total
-
 
 SUBSAMPLE = 150
 
@@ -134,10 +133,8 @@ def _tallied(sample: Sample) -> Sample:
         np.ravel_multi_index(tuple(map(np.searchsorted, kinds, columns)), shape), sample.counts
     )
     places = np.unravel_index(np.flatnonzero(counts), shape)
-    distinct = {
-        name: kind[at] for name, kind, at in zip(sample.columns, kinds, places, strict=True)
-    }
-    return Sample(distinct, sample.known, counts[counts > 0].astype(float))
+    kept = {name: kind[at] for name, kind, at in zip(sample.columns, kinds, places, strict=True)}
+    return Sample(kept, sample.known, counts[counts > 0].astype(float))
 
 
 def some_rows(sample: Sample, which: Array) -> Sample:
@@ -172,10 +169,9 @@ def _survivals(model: Model, row: Surface, sample: Sample) -> Surface:
     limit = sp.Symbol("#limit")
     beyond = replace(row, switches=(*row.switches, Switch(x.symbol - limit, "open", row.known)))
     counts = np.ones(len(sample.columns[x.name])) if sample.counts is None else sample.counts
-    table = np.concatenate([sample.columns[name].reshape(len(counts), -1) for name in names], 1)
-    _, first, kind = np.unique(table, True, True, axis=0)
+    first, kind = distinct((sample.columns[name] for name in names), len(counts))
     rows = {limit.name if name == x.name else name: sample.columns[name][first] for name in names}
-    weights = np.bincount(kind.ravel(), counts)
+    weights = np.bincount(kind, counts)
 
     def terms(point: Point) -> list[Array]:
         given, shape = flattened({u.name: point[u.name] for u in model.unknowns}, row.ranges)

@@ -11,8 +11,16 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Coordinates
 from derivations.numeric.limits import ending, has_collapsed, is_needle
-from derivations.numeric.newton import Climbs, Objective, climb, diagonal, is_peak, polished
-from derivations.numeric.outcomes import Inconclusive, Summit
+from derivations.numeric.newton import (
+    Climbs,
+    Objective,
+    are_right,
+    climb,
+    diagonal,
+    falls,
+    polished,
+)
+from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Summit
 from derivations.numeric.peaks import known_or_lowest
 from derivations.numeric.surface import FIRST, Index
 
@@ -41,7 +49,7 @@ class Holds:
         for _ in range(20 + 4 * len(z)):
             held = self._with_holds(z)
             if self._values(held[None])[0] == np.inf:
-                return replace(self._at(held, np.inf), ridge=bool(self.free(held).any()))
+                return replace(self._at(held, np.inf), ridge=self._names(self.free(held)))
             if found and np.array_equal(held, found.z[0]):
                 return self._judged(start, found)
             frame = diagonal(self.scales)[None][:, :, self.free(held)]
@@ -59,6 +67,9 @@ class Holds:
             if block.kind == "simplex":
                 free[block.place.start + z[block.place].argmax()] = False
         return free
+
+    def _names(self, chosen: Array) -> tuple[str, ...]:
+        return tuple(block.name for block in self.space.blocks if chosen[block.place].any())
 
     def _values(self, z: Array) -> Array:
         return self.space.log(FIRST, z[None])[0][0]
@@ -107,6 +118,15 @@ class Holds:
         on_kink = bool((self.kinked & (z == 0)).any())
         return Summit(self.space.single(z), value, bool(np.isinf(z).any()), on_kink)
 
+    def _is_degenerate(self, found: Climbs) -> bool:
+        """Whether only rounding stopped a matrix, with the objective still keen on every pivot."""
+        z, blocks = found.z[0], [block for block in self.space.blocks if block.kind == "matrix"]
+        if not blocks or not (found.noise[0] > 1e-7 * self.space.surface.rows or is_needle(found)):
+            return False
+        pivots = np.vstack([np.eye(len(z))[block.place][: block.size] for block in blocks])
+        changes = self._values(z + 2 * np.r_[pivots, -pivots]) - found.value[0]
+        return not (np.abs(changes) < 0.05).any()
+
     def _judged(self, start: Array, found: Climbs) -> Summit:
         z, value = found.z[0], float(found.value[0])
         if not value > -np.inf:
@@ -114,18 +134,28 @@ class Holds:
         free, objective = self.free(z), self._smoothed(z)
         if not free.any():
             return self._at(z, value)
-        peaked = is_peak(objective, FIRST, found)[0]
-        if (is_needle(found) or not peaked) and has_collapsed(objective, start, self.is_log, found):
+        fallen = falls(objective, FIRST, found)
+        peaked, is_clean = (
+            are_right(fallen).all(),
+            found.settled[0] and (are_right(fallen) | (abs(fallen) < 0.01)).all(),
+        )
+        if (is_needle(found) or not is_clean) and (
+            self._is_degenerate(found) or has_collapsed(objective, start, self.is_log, found)
+        ):
             hints = self.space.surface.hints
             if found.noise[0] > 1e-8 and np.isclose(hints[1:], hints[:-1], 1e-4, 0).any():
-                raise Inconclusive("the rows are so nearly equal that rounding hides the maximum")
+                raise Inconclusive(TOO_NOISY)
             return Summit({}, np.inf)
         if peaked:
             return self._at(polished(objective, FIRST, found)[0], value)
         end = ending(objective, np.where(free, start, z), self.scales, free, value)
         if end.kind == "peak":
             return self._at(polished(objective, FIRST, found)[0], value)
-        running = free & np.isinf(end.z)
-        tending = tuple(block.name for block in self.space.blocks if running[block.place].any())
+
         summit = self._at(end.z, np.inf if end.kind == "unbounded" else value)
-        return replace(summit, tending=tending, ridge=end.kind == "ridge")
+        moving = self._names(end.moving)
+        return (
+            replace(summit, ridge=moving)
+            if end.kind == "ridge"
+            else replace(summit, tending=moving)
+        )

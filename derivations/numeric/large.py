@@ -19,6 +19,11 @@ def clear_peaks(
 
     With `volume`, they are those of the density of the coordinates.
     """
+    ranges = [surface.ranges[name] for name in names]
+    if any(map(surface.has_kinks, names)) or any(
+        r.discrete or getattr(r, "total", None) for r in ranges
+    ):
+        return None
     space = Coordinates(surface, names, {}, 1, volume)
     if coarse := surface.coarse and surface.coarse():
         # Peaks may change places by chance: a few standard errors of a difference between sums.

@@ -22,6 +22,7 @@ class Ending:
 
     kind: Literal["peak", "ridge", "limit", "unbounded"]
     z: Array
+    moving: Array  # the coordinates that run off, or that change along the ridge
 
 
 def has_collapsed(objective: Objective, start: Array, is_log: Array, end: Climbs) -> bool:
@@ -49,7 +50,7 @@ def has_collapsed(objective: Objective, start: Array, is_log: Array, end: Climbs
 def is_needle(end: Climbs) -> bool:
     """Whether the peak is hardly wider than the rounding of its own place."""
     widths = np.abs(end.frame[0]).max(axis=1)
-    return bool(((widths > 0) & (widths < 1e4 * EPSILON * np.abs(end.z[0]) + 1e-14)).any())
+    return bool(((widths > 0) & (widths < 30 * EPSILON * np.abs(end.z[0]) + 1e-14)).any())
 
 
 def ending(objective: Objective, origin: Array, scales: Array, free: Array, top: float) -> Ending:
@@ -62,12 +63,13 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Array, top:
     if gains[1] > 1e-3 * gains[0] > 0 and ratio > 0.1:
         if ratio < 0.4:
             raise Inconclusive("the objective is too flat at its top to place the maximum")
-        limit = np.where(np.abs(later) > 0.02 * np.abs(later).max(), later * np.inf, path[-1])
-        return Ending("unbounded" if gains[1] > max(gains[0] / 2, 0.1) else "limit", limit)
+        running = np.abs(later) > 0.02 * np.abs(later).max()
+        limit = np.where(running, later * np.inf, path[-1])
+        return Ending("unbounded" if gains[1] > max(gains[0] / 2, 0.1) else "limit", limit, running)
     elsewhere = origin + scales * free * np.cos(np.arange(1, len(origin) + 1) ** 2)
     other = _slackened(objective, elsewhere, scales, free, top)[-1]
-    apart = np.abs(np.nan_to_num((other - path[-1]) / scales)).max()
-    return Ending("ridge" if apart > 1e-3 else "peak", path[-1])
+    apart = np.abs(np.nan_to_num((other - path[-1]) / scales))
+    return Ending("ridge" if apart.max() > 1e-3 else "peak", path[-1], apart > apart.max() / 100)
 
 
 def _slackened(
@@ -85,6 +87,8 @@ def _slackened(
         z, frame = found.z, found.frame
         if path or (tether < 0.01 and objective(FIRST, z[None])[0][0, 0] > top - 0.01):
             path.append(z[0])
+        if path and not found.settled[0]:
+            break
         if len(path) == 3:
             return np.array(path)
     raise Inconclusive("the search for the maximum did not settle")

@@ -129,18 +129,22 @@ def climb(
     return state
 
 
-def is_peak(objective: Objective, which: Index, at: Climbs) -> Array:
-    """Whether the values fall in every direction as the frame says, over a longer step.
-
-    They do not on a ridge, at a corner, or on the way to a limit.
-    """
+def falls(objective: Objective, which: Index, at: Climbs) -> Array:
+    """How far the values fall each way along the frame over a longer step, as 1 if it is right."""
     count = at.frame.shape[2]
     step = np.minimum(30 * _step_size(at), 1)[:, None]
-    values, _ = objective(
-        which, along(at.z, at.frame * step[:, :, None], np.r_[np.eye(count), -np.eye(count)])
-    )
-    falls = (at.value[:, None] - values) / (step**2 / 2)
-    return ((falls > 0.4) & (falls < 2.5)).all(axis=1)
+    both_ways = np.r_[np.eye(count), -np.eye(count)]
+    values, _ = objective(which, along(at.z, at.frame * step[:, :, None], both_ways))
+    return (at.value[:, None] - values) / (step**2 / 2)
+
+
+def are_right(fallen: Array) -> Array:
+    return (fallen > 0.4) & (fallen < 2.5)
+
+
+def is_peak(objective: Objective, which: Index, at: Climbs) -> Array:
+    """Not so on a ridge, at a corner, or on the way to a limit."""
+    return are_right(falls(objective, which, at)).all(axis=1)
 
 
 def polished(objective: Objective, which: Index, at: Climbs) -> Array:

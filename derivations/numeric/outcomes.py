@@ -16,6 +16,9 @@ Function = Callable[[Point], Array]  # one value for each point of a batch
 Status = Literal["unique", "several", "interval", "unbounded", "none"]
 
 
+TOO_NOISY = "huge terms cancel in the density, so rounding hides the place of the maximum"
+
+
 class Inconclusive(Exception):
     """No number can be vouched for. The message says why."""
 
@@ -63,7 +66,7 @@ class Optimum:
 class Summit:
     """One place where a search found the supremum; an Optimum is made from all of them.
 
-    A plateau runs from `point` to `last`, or is a `ridge` with no such ends. The unknowns that
+    A plateau runs from `point` to `last`, or is a ridge along the unknowns in `ridge`. The unknowns that
     are `tending` only approach their values.
     """
 
@@ -73,4 +76,4 @@ class Summit:
     kink: bool = False
     tending: tuple[str, ...] = ()
     last: Point | None = None
-    ridge: bool = False
+    ridge: tuple[str, ...] = ()

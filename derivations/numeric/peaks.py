@@ -149,7 +149,10 @@ def spread(line: Line, which: Index, start: Array, stop: Array, fractions: Array
 def _zoomed(
     line: Line, which: Index, x: Array, heights: Array, depth: Callable[[Array], Array]
 ) -> tuple[Array, Array, Array]:
-    """A narrower bracket, from nodes across the old one and about the vertex of its parabola."""
+    """A narrower bracket, from nodes across the old one and about the vertex of its parabola.
+
+    Last comes whether that gained anything, as it does not on a plateau.
+    """
     left, top, right = x[:, :1], x[:, 1:2], x[:, 2:]
     sides = x[:, ::2].repeat(len(_FILL), axis=1)
     fill = spread(line, which, top, sides, np.tile(_FILL, 2))
@@ -164,6 +167,12 @@ def _zoomed(
     rows, order = np.arange(len(x))[:, None], nodes.argsort(axis=1)
     nodes, values = nodes[rows, order], values[rows, order]
     kept, _ = _sides(values, known_or_lowest(values).argmax(axis=1), depth)
-    x = nodes[rows, kept]
-    level = ((fill > x[:, :1]) & (fill < x[:, 2:]) | (fill == x[:, 1:2])).sum(axis=1)
-    return x, values[rows, kept], level < len(_FILL)
+    narrowed, raised = nodes[rows, kept], values[rows, kept]
+    margin = depth(raised[:, 1:2])
+    closer = np.abs(narrowed[:, ::2] - narrowed[:, 1:2]) < np.abs(x[:, ::2] - top) / 2
+    steep = raised[:, 1:2] - raised[:, ::2] > 16 * margin
+    return (
+        narrowed,
+        raised,
+        (closer & steep | (raised[:, 1:2] > heights[:, 1:2] + margin)).any(axis=1),
+    )

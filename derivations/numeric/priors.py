@@ -1,19 +1,22 @@
 """The prior: each formula restricted to its unknown's range, and normalised there if it can be."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import sympy as sp
 
+from derivations.model.evaluate import compiled
 from derivations.model.model import Density, Model
-from derivations.model.ranges import Interval, Scalars, Vectors
+from derivations.model.ranges import Interval, Range, Scalars, Vectors
 from derivations.model.sample import Array, Sample
 from derivations.numeric.densities import formula_surface, range_bounds
+from derivations.numeric.entrywise import by_entries, entry_names
 from derivations.numeric.information import log_jeffreys
 from derivations.numeric.measures import log_integral
-from derivations.numeric.outcomes import Inconclusive, Point
-from derivations.numeric.surface import Surface, flattened
+from derivations.numeric.outcomes import Function, Inconclusive, Point
+from derivations.numeric.power_laws import simplified
+from derivations.numeric.surface import Surface, distinct, flattened, taken
 from derivations.numeric.switches import Switch, bounds, names_in
 
 
@@ -24,53 +27,79 @@ class Factor:
     written: Surface
     names: tuple[str, ...]
     given: tuple[str, ...]
-    mass: float | None  # the log of the integral, where that needs no quadrature
-
-    def log_mass(self, point: Point) -> Array:
-        """+∞ where the prior is improper."""
-        if not self.given or self.mass is not None:
-            return np.float64(self._constant_mass)  # type: ignore[return-value]
-        given, shape = flattened({name: point[name] for name in self.given}, self.written.ranges)
-        table = np.hstack([values.reshape(len(values), -1) for values in given.values()])
-        _, first, kind = np.unique(table, True, True, axis=0)
-        distinct = {name: values[first] for name, values in given.items()}
-        return log_integral(self.written, self.names, distinct, len(first))[kind].reshape(shape)
+    evident_mass: float | None  # the log of the integral, where that needs no quadrature
+    ranges: Surface  # of the unknowns
 
     @cached_property
-    def _constant_mass(self) -> float:
-        mass = log_integral(self.written, self.names, {}, 1)[0] if self.mass is None else self.mass
-        if np.isnan(mass):
-            raise Inconclusive(f"the prior of {self.names[0]} could not be integrated")
-        return float(mass)
+    def log_mass(self) -> Function:
+        """+∞ where the prior is improper, and NaN where that is not known."""
+        if self.evident_mass is None and self.given:
+            return simplified(self._integral, self.ranges, self.given)
+        mass = self._integral({}) if self.evident_mass is None else np.array(self.evident_mass)
+        return lambda point: mass
+
+    def _integral(self, point: Point) -> Array:
+        given, shape = flattened({name: point[name] for name in self.given}, self.written.ranges)
+        if not (entries := entry_names(self.written, self.names)):
+            return np.full(shape, np.nan)
+        size = int(np.prod(shape))
+        first, kind = distinct(given.values(), size)
+        names = [part for parts in entries.values() for part in parts]
+        masses = log_integral(
+            by_entries(self.written, entries), names, taken(given, first), len(first)
+        )
+        return masses[kind].reshape(shape)
 
     @cached_property
     def surface(self) -> Surface:
+        """Normalised if it can be. A constant that is not known does not matter to the shape."""
+
         def terms(point: Point) -> list[Array]:
             mass = self.log_mass(point)
-            return [*self.written.terms(point), np.where(np.isinf(mass), 0.0, -mass)]
+            left_out = np.isinf(mass) if self.given else ~np.isfinite(mass)
+            return [
+                *self.written.terms(point),
+                np.where(left_out, 0.0, -mass).reshape(mass.shape if mass.size > 1 else ()),
+            ]
 
-        return self.written if self.mass is not None else replace(self.written, terms=terms)
+        return (
+            self.written if self.evident_mass in (0, np.inf) else replace(self.written, terms=terms)
+        )
 
 
 def factors(model: Model, sample: Sample) -> list[Factor]:
     """One for each unknown that has a formula, and one for all that await Jeffreys's prior."""
-    found = []
+    ranges, found = formula_surface(model, sp.S.One, range_bounds(model.unknowns), sample.known), []
     for name, density in model.priors.items():
         symbol = model[name].symbol
         switches = _support_bounds(symbol, density)
         mentioned = names_in(density.formula).union(*(switch.names for switch in switches))
         given = tuple(u.name for u in model.unknowns if u.name in mentioned - {name})
-        written = formula_surface(model, density.formula, switches, sample.known)
-        found.append(Factor(written, (name,), given, _evident_mass(symbol, density)))
-    if names := tuple(name for name in model.jeffreys if name not in model.priors):
-        ranges = formula_surface(model, sp.S.One, range_bounds(model.unknowns), sample.known)
-        written = replace(
-            ranges, terms=lambda point: [log_jeffreys(model, sample, names, point)], accuracy=1e-11
+        written, mass = (
+            formula_surface(model, density.formula, switches, sample.known),
+            _evident_mass(symbol, density),
         )
         found.append(
             Factor(
-                written, names, tuple(u.name for u in model.unknowns if u.name not in names), None
+                written,
+                (name,),
+                given,
+                None if mass is None else float(compiled(mass)(sample.known)),
+                ranges,
             )
+        )
+    if names := tuple(name for name in model.jeffreys if name not in model.priors):
+        if model.has_arrays or any(model[name].range.discrete for name in names):
+            raise Inconclusive("Jeffreys's prior is found for continuous numbers only")
+        every = [unknown.name for unknown in model.unknowns]
+        log = simplified(partial(log_jeffreys, model, sample, names), ranges, every)
+        written = replace(
+            ranges,
+            terms=lambda point: [log(point)],
+            accuracy=1e-11 if isinstance(log, partial) else ranges.accuracy,
+        )
+        found.append(
+            Factor(written, names, tuple(u for u in every if u not in names), None, ranges)
         )
     return found
 
@@ -81,24 +110,25 @@ def _support_bounds(symbol: sp.Basic, density: Density) -> tuple[Switch, ...]:
 
 
 @lru_cache(maxsize=1_000)
-def _evident_mass(symbol: sp.Basic, density: Density) -> float | None:
-    """0 for a family on all of its support; +∞ for a constant on an endless range."""
+def _evident_mass(symbol: sp.Basic, density: Density) -> sp.Expr | None:
+    """The log of the integral of a family on all of its support, or of some constants."""
     support = density.support
-    if density.named:
-        whole = density.named.support
-        each = (
-            support.entries
-            if isinstance(support, Vectors) and isinstance(whole, Scalars)
-            else support
+    each = support.entries if isinstance(support, Vectors) and support.total is None else support
+    if density.named and (not isinstance(each, Scalars) or _is_all_of(each, density.named.support)):
+        return sp.S.Zero
+    if density.formula.has(symbol):
+        return None
+    if isinstance(each, Vectors):
+        return (
+            sp.log(density.formula) - sp.loggamma(each.size) if density.formula.is_number else None
         )
-        if (
-            not isinstance(each, Scalars)
-            or (each.low, each.high, each.discrete) == (whole.low, whole.high, whole.discrete)
-            and isinstance(each, Interval)
-        ):  # type: ignore[union-attr]
-            return 0.0
-    each = support.entries if isinstance(support, Vectors) else support
-    endless = not isinstance(each, Scalars) or each.high == sp.oo or each.low == -sp.oo
-    if endless and not density.formula.has(symbol):
-        return np.inf
-    return None
+    return (
+        sp.oo if not isinstance(each, Scalars) or each.high == sp.oo or each.low == -sp.oo else None
+    )
+
+
+def _is_all_of(part: Scalars, whole: Range) -> bool:
+    whole = whole.entries if isinstance(whole, Vectors) else whole
+    if not (isinstance(part, Interval) and isinstance(whole, Interval)):
+        return False
+    return (part.low, part.high, part.discrete) == (whole.low, whole.high, whole.discrete)

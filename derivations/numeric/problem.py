@@ -1,6 +1,5 @@
 """A model with a sample: its likelihood, optima and posterior, as numbers."""
 
-from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from derivations.model.model import Model
 from derivations.model.sample import Array, Sample
 from derivations.numeric import curvature, priors
-from derivations.numeric.coordinates import Coordinates
 from derivations.numeric.densities import sample_surface
+from derivations.numeric.entrywise import entry_names
+from derivations.numeric.laplace import Laplace
 from derivations.numeric.outcomes import Function, Inconclusive, Optimum, Point, quietly
-from derivations.numeric.posterior import Posterior, posterior
-from derivations.numeric.rows import is_member
+from derivations.numeric.posterior import Posterior
 from derivations.numeric.scatter import random_points
 from derivations.numeric.search import summits
 from derivations.numeric.surface import Surface, flattened
@@ -51,31 +50,26 @@ class Problem:
 
     @quietly
     def log_likelihood(self, points: Point) -> Array:
-        return self._log(self._likelihood, points)
+        return self._likelihood.log_at(points)
 
     @quietly
     def log_prior(self, points: Point) -> Array:
         """Normalised if it is proper."""
-        return self._log(self._prior, points)
+        return self._prior.log_at(points)
 
     @quietly
     def log_prior_of(self, name: str, points: Point) -> Array:
-        return self._log(next(f.surface for f in self._factors if name in f.names), points)
+        return next(f.surface for f in self._factors if name in f.names).log_at(points)
 
     @quietly
     def log_posterior(self, points: Point) -> Array:
         """The log of prior times likelihood."""
-        return self._log(self._joint, points)
-
-    def _log(self, surface: Surface, points: Point) -> Array:
-        flat, shape = flattened(points, surface.ranges)
-        values = np.where(is_member(surface, flat), surface.log(flat), -np.inf)
-        return (values + np.zeros(int(np.prod(shape)))).reshape(shape)
+        return self._joint.log_at(points)
 
     @cached_property
     @quietly
     def prior_is_proper(self) -> bool:
-        conditional = any(factor.given and factor.mass is None for factor in self._factors)
+        conditional = any(factor.given and factor.evident_mass is None for factor in self._factors)
         points = self.points(np.random.default_rng(0), 4) if conditional else {}
         masses = np.hstack([factor.log_mass(points) for factor in self._factors])
         if np.isnan(masses).any():
@@ -114,7 +108,7 @@ class Problem:
             raise Inconclusive(
                 f"the maximum is {place}, where curvature does not measure the error"
             )
-        covariance, _ = curvature.covariance(self._likelihood, best.points[0])
+        covariance, _, _ = curvature.covariance(self._likelihood, best.points[0])
         return curvature.shaped(np.sqrt(np.diag(covariance)), best.points[0])
 
     @quietly
@@ -128,4 +122,9 @@ class Problem:
     @cached_property
     @quietly
     def posterior(self) -> Posterior:
-        return posterior(self.model, self._joint, self.prior_is_proper, lambda: self.map)
+        """By quadrature for up to three numbers, unless that would take minutes."""
+        given = self.model, self._joint, lambda: self.prior_is_proper
+        entries = entry_names(self._joint, self._names)
+        if entries and (found := Posterior(*given, entries)).is_affordable:
+            return found
+        return Laplace(*given, self.map)

@@ -189,10 +189,10 @@ def _refined(
         part, error = _measured(rays, fresh, shift[which], powers)
         total = mass + [np.bincount(which, row, size) for row in part]
         split = (error > TOLERANCE * total[:, which] + noise[which] * part).any(axis=0)
-        lost = np.isnan(fresh.logs).any(axis=1)
-        error = np.where(lost, np.where(np.isnan(fresh.logs).all(axis=1), np.inf, part), error)
+        unknown = _unknown_mass(fresh, shift[which], is_first=not done)
+        error = error + np.nan_to_num(unknown / part[0], posinf=np.inf) * np.maximum(part, 1e-300)
         allowed -= np.bincount(which[split], minlength=size)
-        split &= ~lost & (allowed[which] > 0) & (rounds_left > 0)
+        split &= (unknown <= TOLERANCE * total[0, which]) & (allowed[which] > 0) & (rounds_left > 0)
         mass += [np.bincount(which[~split], row[~split], size) for row in part]
         errors += [np.bincount(which[~split], row[~split], size) for row in error]
         done.append([field[~split] for field in vars(fresh).values()])
@@ -203,6 +203,17 @@ def _refined(
         halves = np.concatenate([start, middle]), np.concatenate([middle, stop])
         fresh = _panels(line, rays, np.tile(fresh.ray[split], 2), *halves)
     return Panels(*map(np.concatenate, zip(*done, strict=True))), mass, errors
+
+
+def _unknown_mass(panels: Panels, shift: Array, is_first: bool) -> Array:
+    """What the NaN values may hide, to judge by their neighbours."""
+    lost = np.isnan(panels.logs)
+    if not lost.any():
+        return np.zeros(len(lost))
+    beside = np.pad(lost, ((0, 0), (1, 1)))
+    beside = (beside[:, :-2] | beside[:, 2:]) & ~lost
+    unknown = np.exp(np.where(beside, panels.logs, -np.inf).max(axis=1) - shift)
+    return np.where(lost.all(axis=1) & is_first, np.inf, unknown)
 
 
 def _measured(rays: Rays, panels: Panels, shift: Array, powers: int) -> tuple[Array, Array]:

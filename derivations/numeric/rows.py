@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from derivations.model.evaluate import evaluate
+from derivations.model.evaluate import compiled, evaluate
 from derivations.model.model import Model
-from derivations.model.ranges import Finite, Scalars
+from derivations.model.ranges import Scalars
 from derivations.model.sample import Array, Values
 from derivations.numeric.densities import row_surface
 from derivations.numeric.information import information, log_expectation
@@ -17,7 +17,7 @@ from derivations.numeric.measures import log_integral, measure
 from derivations.numeric.outcomes import Inconclusive, Point, quietly, vouched
 from derivations.numeric.peaks import scan
 from derivations.numeric.summaries import quantiles
-from derivations.numeric.surface import Surface, repeated, taken
+from derivations.numeric.surface import repeated, taken
 
 
 def _columns(model: Model) -> list[str]:
@@ -26,24 +26,11 @@ def _columns(model: Model) -> list[str]:
     return [column.name for column in model.observed]
 
 
-def is_member(surface: Surface, point: Point) -> Array:
-    """Whether each discrete value is whole, or one of its list. Surfaces take that on trust."""
-    found = np.True_
-    for name, x in point.items():
-        if isinstance(range_ := surface.ranges.get(name), Finite):
-            found = found & np.isclose(
-                np.asarray(x)[..., None], surface.members(name), 1e-12, 0
-            ).any(-1)  # type: ignore[arg-type]
-        elif isinstance(range_, Scalars) and range_.discrete:
-            found = found & (x == np.round(x))
-    return found  # type: ignore[return-value]
-
-
 @quietly
 def log_density(model: Model, given: Values, rows: Values) -> Array:
     row = row_surface(model, {name: x for name, x in given.items() if name not in rows})
     first = next(iter(rows.values()))
-    return np.where(is_member(row, rows), row.log(rows), -np.inf) + np.zeros(np.shape(first)[:1])
+    return np.where(row.is_member(rows), row.log(rows), -np.inf) + np.zeros(np.shape(first)[:1])
 
 
 @quietly
@@ -98,8 +85,10 @@ def fisher(model: Model, given: Values, name: str) -> float:
 def draw(model: Model, given: Values, rng: np.random.Generator, count: int) -> dict[str, Array]:
     """Independent rows, column by column through the inverse of its distribution function.
 
-    A covariate may have one value for each row.
+    A covariate may have one value for each row. Vectors are drawn by their named family.
     """
+    if not all(isinstance(column.range, Scalars) for column in model.observed):
+        return _drawn_by_family(model, given, rng, count)
     each_row = [t.name for t in model.covariates if np.ndim(given[t.name]) in (1, 3)]
     row = row_surface(model, {name: x for name, x in given.items() if name not in each_row})
     points, names = {name: np.asarray(given[name], float) for name in each_row}, _columns(model)
@@ -110,3 +99,21 @@ def draw(model: Model, given: Values, rng: np.random.Generator, count: int) -> d
             raise Inconclusive("the density could not be integrated")
         points[name] = quantiles(mass, np.arange(count) % size, rng.random(count))
     return {name: points[name] for name in names}
+
+
+def _drawn_by_family(
+    model: Model, given: Values, rng: np.random.Generator, count: int
+) -> dict[str, Array]:
+    (name, *others) = (column.name for column in model.observed)
+    member = model.named_likelihoods.get(name)
+    if others or member is None or isinstance(member.support, Scalars):
+        raise Inconclusive("a vector column is drawn only from a family of vectors")
+    each_row = {
+        t.name: np.asarray(given[t.name])
+        for t in model.covariates
+        if np.ndim(given[t.name]) in (1, 3)
+    }
+    laws = [member.frozen({**given, **taken(each_row, i)}) for i in range(count if each_row else 1)]
+    drawn = np.array([law.rvs(count // len(laws), random_state=rng) for law in laws], float)
+    rows = int(compiled(member.support.size)(given))
+    return {name: drawn.reshape(count, rows, -1)}

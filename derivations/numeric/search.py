@@ -10,11 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-
 from derivations.model.sample import Array
 from derivations.numeric import corners, large, smooth
 from derivations.numeric.outcomes import Inconclusive, Point, Summit
-
 from derivations.numeric.summit import Top, highest, tops
 from derivations.numeric.surface import Surface, in_parts, repeated, taken
 from derivations.numeric.switches import slope_and_offset
@@ -44,12 +42,10 @@ def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
 
 
 def _from_subsample(surface: Surface, names: Sequence[str]) -> list[Summit]:
-    smooth_enough = not any(s.kind == "kink" for u in names for s in surface.deciding(u, ()))
-    if surface.coarse and smooth_enough and not any(surface.ranges[u].discrete for u in names):
-        if found := large.clear_peaks(surface, names, 0.0):
-            space, seen = found
-            return [Summit(space.single(z), float(seen.climbs.value[0])) for z in seen.climbs.z]
-    return []
+    found = surface.coarse and large.clear_peaks(surface, names, 0.0)
+    return (
+        [smooth.at_peak(found[0], found[1].climbs, z) for z in found[1].climbs.z] if found else []
+    )
 
 
 def _needs_line(surface: Surface, names: Sequence[str]) -> bool:

@@ -10,7 +10,7 @@ from derivations.numeric.coordinates import Coordinates
 from derivations.numeric.holds import Holds
 from derivations.numeric.limits import is_needle
 from derivations.numeric.newton import Climbs, climb, diagonal, is_peak, polished
-from derivations.numeric.outcomes import Point, Summit
+from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Point, Summit
 from derivations.numeric.peaks import known_or_lowest
 from derivations.numeric.starts import scattered, swept
 from derivations.numeric.surface import Index, Surface
@@ -45,7 +45,7 @@ class Survey:
         slack = margin + 64 * (found.noise[0] + EPSILON) + 1e-11
         for k in np.flatnonzero(found.value >= found.value[0] - slack):
             apart = (np.linalg.lstsq(found.frame[j], found.z[k] - found.z[j])[0] for j in kept)
-            if all(np.abs(steps).max() > 0.01 for steps in apart):
+            if all(np.abs(steps).max() > 0.01 + 30 * np.sqrt(found.noise[0]) for steps in apart):
                 kept.append(k)
         return np.array(kept, np.intp)
 
@@ -60,6 +60,15 @@ def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
     return Survey(starts[order], found[order], is_peak(space.first_log, order, found[order]))
 
 
+def at_peak(space: Coordinates, found: Climbs, z: Array) -> Summit:
+    """The highest of the climbs, or one tied with it, if rounding leaves six digits of its place."""
+    widths = np.abs(found.frame[0]).max(axis=1)
+    sizes = np.where(space.is_log(z[None]), 1, np.abs(z) + widths)
+    if (3 * found.noise[0] * widths > 1e-6 * sizes).any():
+        raise Inconclusive(TOO_NOISY)
+    return Summit(space.single(z), float(found.value[0]))
+
+
 def summits(surface: Surface, names: Sequence[str], given: Point) -> list[Summit]:
     """For one given point. Unless the best climbs end on clear peaks, one is followed with care."""
     space = Coordinates(surface, names, given, 1)
@@ -70,7 +79,7 @@ def summits(surface: Surface, names: Sequence[str], given: Point) -> list[Summit
         tied, value = seen.within(0.0), float(seen.climbs.value[0])
         if len(tied) and seen.peaked[tied].all() and not is_needle(seen.climbs):
             places = polished(space.first_log, tied, seen.climbs[tied])
-            return [Summit(space.single(place), value) for place in places]
+            return [at_peak(space, seen.climbs, place) for place in places]
         # Of the starts that came as high, the lowest is least likely to lie on a flat already.
         level = np.flatnonzero(seen.climbs.value > value - 1e-3)
         if len(level):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from derivations.model.sample import Array
-from derivations.numeric.differences import slopes, step_for
-from derivations.numeric.outcomes import Inconclusive
+from derivations.numeric.differences import slopes
+from derivations.numeric.outcomes import TOO_NOISY, Inconclusive
 from derivations.numeric.peaks import known_or_lowest, nudge, peaks, scan, spread
 from derivations.numeric.surface import Line
 from derivations.numeric.switches import EPSILON
@@ -276,8 +276,12 @@ class _Seen:
         lower = np.abs(self.x[self.values < value - 1 - abs(value) / 100] - x)
         room = min(lower.min(initial=abs(x) + 1), x - self.end(0)[0], self.end(-1)[0] - x)
         step = 2.0 ** np.floor(np.log2(room))
-        (slope, bend), (_, doubt) = slopes(lambda steps: self.assess(x + steps), np.float64(step))
+        (slope, bend), (error, doubt) = slopes(
+            lambda steps: self.assess(x + steps), np.float64(step)
+        )
         if doubt < -1e-4 * bend and slope**2 < -100 * slack * bend:
+            if error > -1e-6 * bend * (abs(x) + (-bend) ** -0.5):
+                raise Inconclusive(TOO_NOISY)
             x -= float(slope / bend)
             return Top(x, x, value)
         # No curvature: a corner, or a top too flat for it, which lies midway between equal values.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derivations.model.evaluate import compiled
-from derivations.model.ranges import Finite, Range, Scalars
+from derivations.model.ranges import Finite, Range, Scalars, Vectors
 from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
 from derivations.numeric.switches import EPSILON, Switch, slope_and_offset, zeros
@@ -146,6 +146,37 @@ class Surface:
     def is_number(self, name: str) -> bool:
         return isinstance(self.ranges[name], Scalars)
 
+    def has_kinks(self, name: str) -> bool:
+        return any(switch.kind == "kink" for switch in self.deciding(name, ()))
+
+    def is_member(self, points: Point) -> Any:
+        """What `log` takes on trust: that numbers are whole or listed, and entries in their range."""
+        found = np.True_
+        for name, x in points.items():
+            range_ = self.ranges.get(name)
+            if isinstance(range_, Finite):
+                found = found & np.isclose(
+                    np.asarray(x)[..., None], self.members(name), 1e-12, 0
+                ).any(-1)  # type: ignore[arg-type]
+            elif isinstance(range_, Vectors):
+                low, high = (
+                    compiled(end)(self.known) for end in (range_.entries.low, range_.entries.high)
+                )
+                found = found & ((x >= low) & (x <= high)).all(axis=(-2, -1))
+                if range_.total is not None:
+                    found = found & np.isclose(
+                        np.sum(x, (-2, -1)), compiled(range_.total)({**self.known, **points})
+                    )
+            elif range_ and range_.discrete:
+                found = found & (x == np.round(x))
+        return found
+
+    def log_at(self, points: Point) -> Array:
+        """For points from outside the package, which may be anywhere."""
+        flat, shape = flattened(points, self.ranges)
+        values = np.where(self.is_member(flat), self.log(flat), -np.inf)
+        return (values + np.zeros(int(np.prod(shape)))).reshape(shape)
+
     def members(self, name: str) -> Array | None:
         if not isinstance(range_ := self.ranges[name], Finite):
             return None
@@ -199,8 +230,16 @@ def flattened(
     points: Point, ranges: Mapping[str, Range]
 ) -> tuple[dict[str, Array], tuple[int, ...]]:
     """A batch of any shape as one with a single axis; and that shape."""
+    points = {name: values for name, values in points.items() if name in ranges}
     own = {k: () if isinstance(ranges[k], Scalars) else np.shape(v)[-2:] for k, v in points.items()}
     batches = (np.shape(v)[: np.ndim(v) - len(own[k])] for k, v in points.items())
     shape = np.broadcast_shapes(*batches)
     flat = {k: np.broadcast_to(v, shape + own[k]).reshape(-1, *own[k]) for k, v in points.items()}
     return {name: values.astype(float) for name, values in flat.items()}, shape
+
+
+def distinct(columns: Iterable[Array], size: int) -> tuple[Index, Index]:
+    """One row of each kind, and the kind of each row."""
+    table = np.hstack([np.zeros((size, 1)), *(column.reshape(size, -1) for column in columns)])
+    _, first, kind = np.unique(table, True, True, axis=0)
+    return first, kind.ravel()

@@ -24,8 +24,11 @@ def verdict(summits: Sequence[Summit], names: Sequence[str], objective: str) -> 
     ends = [end for s in reached if not s.ridge for end in (s.point, s.last) if end]
     points = tuple(sorted((_ordered(end, names) for end in ends), key=_as_numbers))
     flags = any(s.boundary for s in reached), any(s.kink for s in reached)
-    if any(summit.ridge for summit in reached):
-        reason = f"{subject} is equally high all along a ridge, so the data cannot tell those values of {_listed(names)} apart."
+    if ridge := max((summit.ridge for summit in reached), key=len):
+        reason = (
+            f"{subject} is equally high all along a ridge, "
+            f"so the data cannot tell those values of {_listed(ridge)} apart."
+        )
         return Optimum("interval", (), value, reason, *flags)
     if any(summit.last for summit in reached):
         flats = " and ".join(f"from {_text(s.point)} to {_text(s.last)}" for s in reached if s.last)
