@@ -41,6 +41,7 @@ _FACTOR_KINDS = {
 }
 
 Power = tuple[sp.Expr, sp.Expr]  # base and exponent
+Place = tuple[Role, int, str]
 
 
 class Quotient(NamedTuple):
@@ -57,6 +58,7 @@ class Order:
 
     roles: Mapping[str, Role] = field(default_factory=dict)
     gaps: frozenset[sp.Expr] = frozenset()
+    _found: dict[sp.Basic, list[Place]] = field(default_factory=dict)
 
     def terms(self, total: sp.Expr) -> list[Quotient]:
         """Positive terms first, the prior before the data, numbers last: a + k - 1."""
@@ -193,17 +195,18 @@ class Order:
             relation = relation.reversed
         return [relation.lhs, relation.rel_op, relation.rhs]
 
-    def _places(self, value: sp.Basic) -> list[tuple[Role, int, str]]:
+    def _places(self, value: sp.Basic) -> list[Place]:
         """Where each name in a formula stands among all names, the latest first."""
         if isinstance(value, OverRows):
-            return [
-                (Role.STATISTIC, len(self.roles) + list(OVER_ROWS).index(value.word), str(value))
-            ]
+            return [(Role.STATISTIC, len(self.roles) + list(OVER_ROWS).index(value.word), "")]
         if value.is_Symbol or isinstance(value, sp.MatrixSymbol):
             if value.name in self.roles:
                 return [(self.roles[value.name], list(self.roles).index(value.name), "")]
             return [(Role.SIZE if value == N else Role.KNOWN, -1, value.name)]
-        return sorted({place for part in value.args for place in self._places(part)}, reverse=True)
+        if value not in self._found:
+            places = {place for part in value.args for place in self._places(part)}
+            self._found[value] = sorted(places, reverse=True)
+        return self._found[value]
 
     def _precedence(self, term: sp.Basic) -> int:
         return max((_MINUENDS.index(role) for role, *_ in self._places(term)), default=-1)

@@ -104,9 +104,11 @@ class Written(NamedTuple):
 class FormulaWriter:
     """Writes the formula language; a subclass changes the spelling for another language."""
 
-    order = Order()
     power_sign = "^"
     matrix_times = " * "
+
+    def __init__(self) -> None:
+        self.order = Order()
 
     def text(self, value: sp.Basic, at_least: Binding = Binding.CHOICE) -> str:
         text, binding = self.write(value)

@@ -7,23 +7,26 @@ from markupsafe import Markup
 
 from derivations.model.targets import Target
 from derivations.render.document import Document
+from derivations.render.steps import Line
 from derivations.render.templating import placed
 from derivations.render.tex import unbroken
-from derivations.render.words import Math
+from derivations.render.words import Math, words
+from derivations.verify.verdicts import Judgement
 
 
 @dataclass(frozen=True)
 class Claim:
     verdict: str
     sentences: tuple[str, ...]
-    _line: str
+    _formula: Math
+    _lines: list[Line]
 
     @property
     def latex(self) -> Markup:
-        return Markup(unbroken(self._line))
+        return Markup(unbroken(self._formula.latex))
 
     def __html__(self) -> Markup:
-        return placed("claim.html", judgement=self, formula=Math(self._line))
+        return placed("claim.html", verdict=self.verdict, claim=self._formula, lines=self._lines)
 
 
 def judged(document: Document, texts: Sequence[str], given: str | None = None) -> list[Claim]:
@@ -31,11 +34,26 @@ def judged(document: Document, texts: Sequence[str], given: str | None = None) -
         return []
     from derivations.verify.claims import check
 
-    model, writer, claims = document.model, document.writer, []
-    scope = model.scope()
+    writer, scope, claims = document.writer, document.model.scope(), []
+    judgements = check(document.model, texts, given)
     proviso = writer.proviso(scope.condition(given)) if given else ""
-    for text, judgement in zip(texts, check(model, texts, given), strict=True):
-        target, _, formula = text.partition("=")
-        line = writer.equation(Target.parse(target), scope.formula(formula)) + proviso
-        claims.append(Claim(judgement.verdict, judgement.sentences, line))
+    for text, judgement in zip(texts, judgements, strict=True):
+        name, _, formula = text.partition("=")
+        target = Target.parse(name)
+        claimed = Math(writer.equation(target, scope.formula(formula)) + proviso)
+        lines = [_typeset(document, target, judgement, said) for said in judgement.sentences]
+        claims.append(Claim(judgement.verdict, judgement.sentences, claimed, lines))
     return claims
+
+
+def _typeset(document: Document, target: Target, judgement: Judgement, sentence: str) -> Line:
+    """With mathematics where the sentence quotes the true formula or the condition as text."""
+    writer, scope = document.writer, document.model.scope()
+    true, condition = judgement.true_formula, judgement.condition
+    if true and sentence.endswith(quoted := f"{target} = {true}"):
+        formula = Math(writer.equation(target, scope.formula(true)))
+        return Line(words(sentence.removesuffix(quoted)), (formula,))
+    if condition and condition in sentence:
+        before, _, after = sentence.partition(condition)
+        return Line(words(before, Math(writer.small(scope.condition(condition))), after))
+    return Line(words(sentence))

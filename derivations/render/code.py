@@ -103,6 +103,7 @@ class NumpyWriter(FormulaWriter):
     matrix_times = " @ "
 
     def __init__(self, model: Model) -> None:
+        super().__init__()
         self.columns = [column.symbol for column in model.columns]
 
     def value(self, value: sp.Basic) -> str:

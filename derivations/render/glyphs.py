@@ -80,6 +80,8 @@ def _spelled(word: str) -> str:
 def _letters(word: str, longest_italic: int) -> str:
     if word in GREEK:
         return "\\" + word
+    if not word.isalnum():
+        return word  # an index that is LaTeX already, as in θ_{x_i}
     if not word.isascii():
         return rf"\text{{{word}}}"
     return word if len(word) <= longest_italic or word.isdigit() else rf"\mathrm{{{word}}}"

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from functools import singledispatchmethod
 
 import sympy as sp
+from sympy.logic.boolalg import BooleanFunction
 
 from derivations.model import nodes
 from derivations.model.arrays import Dot, MatrixRowSum, is_array
 from derivations.model.families import Distribution
 from derivations.model.ordering import Quotient, Role, common_factor
 from derivations.render.glyphs import Glyph
+from derivations.render.latex_logic import brace, condition, distribution
 from derivations.render.notation import Notation
 from derivations.render.tex import (
     BREAK,
@@ -24,7 +26,6 @@ from derivations.render.tex import (
     visible,
 )
 
-_SIGNS = {"==": "=", "!=": r"\neq", "<": "<", "<=": r"\le", ">": ">", ">=": r"\ge"}
 _CONSTANTS = {
     sp.pi: r"\pi",
     sp.oo: r"\infty",
@@ -73,10 +74,16 @@ class Printer:
     small: bool = False
     estimates: str | None = None
     numbers: Mapping[sp.Basic, str] = field(default_factory=dict)
+    # A layout is chosen by writing its parts, so without this the work would double with depth.
+    _written: dict[tuple, str] = field(default_factory=dict)
 
     def __call__(self, value: sp.Basic) -> str:
-        if value in self.numbers:
-            return self.numbers[value]
+        key = value, self.row, self.small, self.estimates, bool(self.numbers)
+        if key not in self._written:
+            self._written[key] = self.numbers.get(value) or self.write(value)
+        return self._written[key]
+
+    def write(self, value: sp.Basic) -> str:
         return _CONSTANTS[value] if value in _CONSTANTS else self.node(value)
 
     def script(self, value: sp.Basic) -> str:
@@ -312,50 +319,17 @@ class Printer:
         if value.args[2] == 0 and (self.row or value.args[1] == 1):
             mark = r"\mathbf{1}" + bracketed(self(value.args[0]), "[", "]")
             return mark if value.args[1] == 1 else rf"{self.operand(value.args[1])}\, {mark}"
-        rows = []
+        cases = []
         while isinstance(value, nodes.Where):
-            condition, then, value = value.args
-            rows.append(rf"\displaystyle {self(then)} & \text{{if }} {self(condition)}")
-        if value is not sp.nan:
-            rows.append(rf"\displaystyle {self(value)} & \text{{otherwise}}")
-        return unbroken(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}")
+            when, then, value = value.args
+            cases.append((self(then), when))
+        return brace(self, cases if value is sp.nan else [*cases, (self(value), sp.true)])
 
     @node.register(sp.Rel)
-    @node.register(sp.And)
-    def _conjunction(self, condition: sp.Basic) -> str:
-        def link(part: sp.Basic | str) -> str:
-            if isinstance(part, str):
-                return BREAK + _SIGNS[part]
-            return bracketed(self(part)) if isinstance(part, sp.Or) else self(part)
-
-        chains = (" ".join(map(link, chain)) for chain in self.notation.order.chains(condition))
-        return rf" \text{{ and }} {BREAK}".join(chains)
-
-    @node.register
-    def _disjunction(self, condition: sp.Or) -> str:
-        parts = self.notation.order.sorted(condition.args)
-        texts = (bracketed(text) if " and " in (text := self(part)) else text for part in parts)
-        return rf" \text{{ or }} {BREAK}".join(texts)
-
-    @node.register
-    def _negation(self, condition: sp.Not) -> str:
-        return r"\text{not } " + bracketed(self(condition.args[0]))
-
-    @node.register
-    def _choice_of_conditions(self, condition: sp.ITE) -> str:
-        return self(condition.to_nnf())
+    @node.register(BooleanFunction)
+    def _condition(self, value: sp.Basic) -> str:
+        return condition(self, self.notation.order, value)
 
     @node.register
     def _distribution(self, member: Distribution) -> str:
-        """Where books disagree on a parameter it is named, unless it is a visible σ² or matrix."""
-        family, parts = member.family, []
-        normal = family.name in ("Normal", "MultivariateNormal")
-        for place, (name, value) in enumerate(member.parameters.items()):
-            text = self(value)
-            clear = family.positional is None or place < family.positional
-            if normal and (is_array(value) or text.endswith("^{2}") or value == 1):
-                clear = True
-            label = rf"\text{{{name.rstrip('2')}}}" + "^{2}" * name.endswith("2")
-            parts.append(text if clear else f"{label} = {text}")
-        head = r"\mathcal{N}" if normal else rf"\operatorname{{{family.name}}}"
-        return head + bracketed(rf",\, {BREAK}".join(parts))
+        return distribution(self, member)

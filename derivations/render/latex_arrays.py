@@ -15,9 +15,7 @@ _OF_ALL_ROWS = (OverRows, arrays.MatrixRowSum, arrays.MatrixRowMean, arrays.Stac
 
 
 class ArrayPrinter(Printer):
-    def __call__(self, value: sp.Basic) -> str:
-        if value in self.numbers:
-            return self.numbers[value]
+    def write(self, value: sp.Basic) -> str:
         if glyph := self._glyph_of(value):
             return glyph.latex()
         match value:
@@ -45,7 +43,7 @@ class ArrayPrinter(Printer):
                 return bracketed(r" \;\, ".join(map(self, value.args)), "[", "]")
             case sp.ImmutableMatrix():
                 return matrix([[self(entry) for entry in row] for row in value.tolist()])
-        return self._indexed(value) or super().__call__(value)
+        return self._indexed(value) or super().write(value)
 
     def _indexed(self, value: sp.Basic) -> str:
         """What runs over the rows or over a vector's entries; empty for anything else."""

@@ -14,6 +14,7 @@ from derivations.fit.estimates import fit
 from derivations.fit.example import example_file, read_example
 from derivations.fit.reading import read
 from derivations.fit.table import Layout
+from derivations.model.families import Distribution
 from derivations.model.targets import KINDS, Target
 from derivations.render import results, steps
 from derivations.render.claims import Claim, judged
@@ -36,7 +37,8 @@ class ModelCalls:
         self._document, self._folder, self._root, self._read = document, folder, root, read
         self._derivation, self._writer = document.derivation, document.writer
         self.name, self.title = document.model.name, document.title
-        self.description = document.description
+        self.description, example = document.description, document.model.example
+        self.story, self.credit = (example.story, example.credit) if example else ("", "")
 
     def __repr__(self) -> str:
         return self.title
@@ -53,6 +55,16 @@ class ModelCalls:
 
     def formula(self, target: str, main: bool = False, spelled: bool = False) -> Markup:
         return _latex(self._sides(self._document.target(target), main, spelled)[1])
+
+    def density(self, target: str) -> Markup:
+        """Of a prior, posterior or predictive that is a named family."""
+        chosen, model = self._document.target(target), self._derivation.model
+        lines = [step.value for step in self._document.steps_of([]) if step.target == chosen]
+        members = [value for value in lines if isinstance(value, Distribution)]
+        if not members:
+            raise InputError(f"{target} of {self.name} is not a named family")
+        subject = model[chosen.unknown].symbol if chosen.unknown else model.observed[0].new
+        return _latex(self._writer.latex(members[-1].density(subject)))
 
     def condition(self, target: str) -> Markup:
         return _latex(self._writer.small(self._result(self._document.target(target)).main.when))
@@ -104,7 +116,7 @@ class ModelCalls:
         model = self._derivation.model
         if path := example_file(model):
             self._read(path)
-        return FitCalls(fit(self._document.verified, read_example(model, **known).sample))
+        return FitCalls(fit(self._document.verified, read_example(model, known).sample))
 
     def fit(
         self,
@@ -153,7 +165,7 @@ class ModelCalls:
         lines = [
             s for s in self._document.steps_of([]) if s.target == target and s.value is not None
         ]
-        if lines and target not in derivation.results and target.kind not in results.TITLES:
+        if lines and target not in derivation.results and target not in derivation.missing:
             step = replace(lines[-1], value=written(lines[-1].value))
             right = steps.right_side(writer, target, step) + writer.proviso(written(step.given))
             return writer.left(target, step.value, step.up_to_constant), right

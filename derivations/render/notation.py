@@ -19,9 +19,9 @@ from derivations.render.glyphs import Glyph
 class Notation:
     def __init__(self, model: Model, definitions: tuple[Definition, ...] = ()) -> None:
         self.model, self.definitions = model, definitions
-        self._glyphs: dict[str, Glyph] = {}
+        self._glyphs = {"n": Glyph("n")}
         for symbol in [v.symbol for v in model.variables] + [d.symbol for d in definitions]:
-            self._glyphs[symbol.name] = self.glyph(symbol)
+            self._glyphs[symbol.name] = self._distinct(self.glyph(symbol))
         self.columns = {column.name for column in model.columns}
         self.unknowns = {unknown.name for unknown in model.unknowns}
         self.density = self.free("p", "f", "q")
@@ -41,6 +41,13 @@ class Notation:
         updated = replace(parent, subscripts=("n",))
         is_free = suffix == "n" and updated not in self._glyphs.values()
         return updated if is_free else parent.suffixed(suffix)
+
+    def _distinct(self, glyph: Glyph) -> Glyph:
+        """Two names never look alike, as they would if an author showed θ as the engine's k."""
+        taken = {other.latex() for other in self._glyphs.values()}
+        choices = [glyph, glyph.suffixed("tilde"), glyph.suffixed("star")]
+        choices += [glyph.suffixed(str(number)) for number in range(1, len(taken) + 1)]
+        return next(choice for choice in choices if choice.latex() not in taken)
 
     def _usual_reading(self, name: str) -> str | None:
         """`lam` is λ, and `sigma2` is σ², unless another name says otherwise."""

@@ -9,6 +9,7 @@ from derivations.derive.records import Case, Definition, Derivation, Result
 from derivations.model.arrays import is_array
 from derivations.model.targets import KINDS, Target
 from derivations.render.code import numpy_code
+from derivations.render.latex_logic import brace
 from derivations.render.steps import with_names
 from derivations.render.tex import BREAK, unbroken
 from derivations.render.words import Math, Words, capitalised, cased, listed, words
@@ -161,16 +162,8 @@ def all_cases(writer: Writer, result: Result) -> str:
     support = writer.proviso(result.support, "for")
     if len(result.cases) == 1:
         return outcome(writer, result, result.main) + support + writer.proviso(result.main.when)
-    rows = [
-        rf"\displaystyle {outcome(writer, result, case)} & "
-        + (
-            r"\text{otherwise}"
-            if case.when == sp.true
-            else rf"\text{{if }} {writer.printer(case.when)}"
-        )
-        for case in result.cases
-    ]
-    return unbroken(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}") + support
+    cases = [(outcome(writer, result, case), case.when) for case in result.cases]
+    return brace(writer.printer, cases) + support
 
 
 def outcome(writer: Writer, result: Result, case: Case) -> str:

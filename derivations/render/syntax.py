@@ -9,13 +9,15 @@ _CODE = re.compile(
     re.S | re.M,
 )
 _LONE_SHIFT = re.compile(r"<<(?!(?:.(?!\n\n))*?>>)", re.S)  # as in "k << n"
+_CALL = re.compile(r"<%[-+]?\s*(set|for|if|macro|with|raw)\b|<<.*\w(\(|\.[a-z]).*>>|<#.*#>")
 _OPTED_OUT = re.compile(r"\A---\n(?:(?!---).*\n)*?derivations: *false\b")
 _SIGNS, _NONCHARACTERS = "<>", "\ufdd0\ufdd1"
 _SHIELDS = str.maketrans(_SIGNS, _NONCHARACTERS)
 
 
 def is_template(markdown: str) -> bool:
-    return not _OPTED_OUT.match(markdown) and bool(re.search("<[<%#]", shielded(markdown)))
+    """An existing page may well say "press <<Enter>>", so it takes a statement or a real call."""
+    return not _OPTED_OUT.match(markdown) and bool(_CALL.search(shielded(markdown)))
 
 
 def shielded(markdown: str) -> str:

@@ -1,7 +1,6 @@
 """A worked example: the numbers put into each formula, line by line."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,11 @@ from derivations.model.evaluate import evaluate
 from derivations.model.families import Distribution
 from derivations.model.targets import Target
 from derivations.render import results
-from derivations.render.latex_arrays import matrix
+from derivations.render.latex_arrays import ArrayPrinter, matrix
 from derivations.render.numerals import as_latex, is_rounded, numeral
 from derivations.render.steps import Line
 from derivations.render.tex import BREAK, fraction, unbroken
-from derivations.render.words import Math, Words, capitalised, words
+from derivations.render.words import Math, Words, words
 from derivations.render.writer import Writer
 
 DIGITS = 6  # enough to follow each line with a calculator
@@ -189,16 +188,15 @@ class Example:
     def _intervals(self) -> Iterator[Line]:
         for unknown in self.fit.model.unknowns:
             name, symbol = unknown.name, self.writer.latex(unknown.name)
-            if is_array(unknown.symbol):
-                continue
             if (error := self.fit.standard_error.get(name)) is not None:
                 left = rf"\operatorname{{se}}({self.writer.latex(Target('mle', name))})"
                 reason = words("Standard error, from the observed information")
                 yield Line(reason, (Math(left + _equals(error, 4)),))
-            if self.fit.model.priors and (ends := self.fit.credible_interval.get(name)):
+            ends = self.fit.credible_interval.get(name) if self.fit.model.priors else None
+            if ends and not is_array(unknown.symbol):
                 low, high = (number(end, 4) for end in ends)
                 line = rf"{low} \le {symbol} \le {high}"
-                yield Line(words(capitalised("central 95% credible interval")), (Math(line),))
+                yield Line(words("Central 95% credible interval"), (Math(line),))
 
     def _chain(self, left: str, formula: sp.Basic, value: Any, written: str = "") -> str:
         """formula = the formula with numbers = its value; a link that says nothing is left out."""
@@ -231,7 +229,7 @@ class Example:
 
     def _substituted(self, formula: sp.Basic, parts: Iterable[sp.Basic]) -> str:
         numbers = {part: number(evaluate(part, self.fit.values)) for part in parts}
-        return replace(self.writer.printer, numbers=numbers)(formula)
+        return ArrayPrinter(self.writer.notation, numbers=numbers)(formula)
 
     def _is_known(self, formula: sp.Basic | None) -> bool:
         if formula is None or isinstance(formula, Distribution):

@@ -72,6 +72,13 @@ def tree(folder):
         ("six.distribution('posterior.theta')", r"\operatorname{Beta}(9,\, 7)"),
         ("coin.equation('mle.theta', main=true)", r"\hat{p}_{\mathrm{MLE}} = \frac{k}{n}"),
         ("coin.claim('mle.theta = 1 - mean(x)').verdict", "wrong"),
+        ("coin.example(a=1, b=1).map.theta", "0.6"),
+        ("coin.equation('prior.theta')", r"p \sim \operatorname{Beta}(a,\, b)"),
+        ("coin.density('prior.theta')", r"\frac{p^{a - 1} (1 - p)^{b - 1}}{\mathrm{B}(a, b)}"),
+        (
+            "model('bernoulli-beta', symbols={'theta': 'k'}).formula('score.theta')",
+            r"\frac{\tilde{k} - n k}{k (1 - k)}",
+        ),
     ],
 )
 def test_a_page_pulls_in_verified_numbers_and_formulas(call, printed):
@@ -102,7 +109,8 @@ def test_a_mistake_in_a_call_is_named_with_its_page_and_line(call, message):
 
 def test_code_that_looks_like_a_call_is_left_alone():
     text = "If k << n, use `a << b >> c`.\n\n```sh\ncat <<EOF >> log\n```\n\n"
-    assert lesson(text + "<< 1 + 1 >>") == text + "2"
+    assert lesson(text + "<< sqrt(4) >>") == text + "2"
+    assert lesson(plain := "Press <<Enter>> if x << 2 or y >> 3.") == plain
 
 
 def test_the_manuals_example_runs():
