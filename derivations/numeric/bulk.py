@@ -42,7 +42,7 @@ def _has_light_tails(space: Coordinates, peak: Climbs) -> bool:
     """Whether x² times the density still falls far out, along the axes and their diagonals."""
     ways = np.array([way for way in product((-1, 0, 1), repeat=space.count) if any(way)])
     far, is_log = np.array([[[20.0]], [[30.0]]]), space.is_log(peak.z)
-    z = peak.z + ways * np.where(is_log, far, np.exp(far) * np.abs(peak.frame[0]).max(axis=1))
+    z = peak.z + ways * np.where(is_log, far, np.exp(far) * peak.widths[0])
     values, noise = space.first_log(FIRST.repeat(2), z)
     squares = [np.log1p(x**2) for x in space.point(FIRST.repeat(2), z).values()]
     near, farther = values + np.max(squares, axis=0)

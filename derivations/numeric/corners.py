@@ -55,7 +55,7 @@ def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]
             corner = {key: values[base] for key, values in others.items()} | {
                 name: end[base, side, 0]
             }
-            found.append(Summit(corner, np.inf, True, tending=(name,), ridge=tuple(names[2:])))
+            found.append(Summit(corner, np.inf, True, tending=(name,)))
     return found
 
 

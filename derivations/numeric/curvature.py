@@ -34,16 +34,29 @@ def _along(log: Flat, x: Array, directions: Array) -> Callable[[Array], tuple[Ar
     return lambda steps: log(x[:, None, None] + steps[..., None] * directions[..., None, :])
 
 
-def _second_order(log: Flat, x: Array, axes: Array, rungs: int) -> tuple[Array, Array, Array]:
-    """The gradient and Hessian in units of the axes (batch, axis, entry), and their error."""
+def _second_order(
+    log: Flat, x: Array, axes: Array, rungs: int
+) -> tuple[Array, Array, Array, Array]:
+    """The gradient and Hessian in units of the axes (batch, axis, entry), then their errors."""
     count = axes.shape[1]
     first, second = np.triu_indices(count, 1)
     directions = np.concatenate([axes, axes[:, first] + axes[:, second]], axis=1)
-    (slope, bend), errors = slopes(_along(log, x, directions), np.ones(directions.shape[:2]), rungs)
-    hessian = bend[:, :count, None] * np.eye(count)
-    mixed = (bend[:, count:] - bend[:, first] - bend[:, second]) / 2
-    hessian[:, first, second] = hessian[:, second, first] = mixed
-    return slope[:, :count], hessian, errors
+    found, errors = slopes(_along(log, x, directions), np.ones(directions.shape[:2]), rungs)
+
+    def matrix(bends: Array, sign: int) -> Array:
+        entries = np.where(np.eye(count), bends[:, :count, None], 0.0)
+        mixed = (bends[:, count:] + sign * (bends[:, first] + bends[:, second])) / 2
+        entries[:, first, second] = entries[:, second, first] = mixed
+        return entries
+
+    return found[0][:, :count], matrix(found[1], -1), errors[0][:, :count], matrix(errors[1], 1)
+
+
+def _settled(values: Array, errors: Array, steps: Array) -> Array:
+    """The derivatives from those in units of the steps; NaN for a point with doubtful digits."""
+    axes = tuple(range(1, values.ndim))
+    allowed = 2e-9 * np.abs(values / steps).max(axes, keepdims=True) + 2e-10 / np.maximum(steps, 1)
+    return np.where((errors / steps <= allowed).all(axes, keepdims=True), values / steps, np.nan)
 
 
 def derivatives(surface: Surface, name: str, points: Point) -> tuple[Array, Array]:
@@ -57,15 +70,13 @@ def derivatives(surface: Surface, name: str, points: Point) -> tuple[Array, Arra
         units = (units + units.reshape(-1, *shape[1:]).swapaxes(1, 2).reshape(units.shape)) / 2
     steps = step_for(_along(log, x, units), np.abs(x))
     if is_matrix:
-        (slope, _), _ = slopes(_along(log, x, units), steps)
-        return slope.reshape(shape), np.full(shape[:1], np.nan)
-    slope, bend, errors = _second_order(log, x, steps[:, :, None] * units, 20)
-    size = np.abs(slope).max(axis=1) + np.abs(bend).max(axis=(1, 2))
-    floors = 1e-10 * np.minimum(steps.min(axis=1), 1) ** np.array([[1], [2]])
-    settled = errors.max(axis=2) <= 2e-9 * size + floors
-    slope = np.where(settled[0, :, None], slope / steps, np.nan)
-    bend = np.where(settled[1, :, None, None], bend / steps[:, None] / steps[:, :, None], np.nan)
-    return slope.reshape(shape), bend if len(shape) > 1 else bend[:, 0, 0]
+        (slope, _), (error, _) = slopes(_along(log, x, units), steps)
+        return _settled(slope * steps, error * steps, steps).reshape(shape), np.full(
+            shape[:1], np.nan
+        )
+    slope, bend, slope_error, bend_error = _second_order(log, x, steps[:, :, None] * units, 20)
+    bend = _settled(bend, bend_error, steps[:, None] * steps[:, :, None])
+    return _settled(slope, slope_error, steps).reshape(shape), bend if shape[1:] else bend[:, 0, 0]
 
 
 def _tangents(surface: Surface, name: str, value: Array) -> Array:
@@ -114,12 +125,12 @@ def _whitened(surface: Surface, points: Point, tangents: Array) -> tuple[Array, 
         else:
             frame = root * max(1.0, np.sqrt(surface.rows) * rungs**2 / 600)
             frame = np.round(frame / (grain * 2.0 ** (rungs - 4))) * grain * 2.0 ** (rungs - 4)
-        _, (hessian,), errors = _second_order(log, x, (frame @ tangents)[None], rungs)
+        _, (hessian,), _, errors = _second_order(log, x, (frame @ tangents)[None], rungs)
         if not np.isfinite(hessian).all():
             return frame, False
         bends, axes = np.linalg.eigh(-hessian)
         root = (axes / np.sqrt(np.abs(bends) + 1e-14 * np.abs(bends).max())).T @ frame
-        if bends.min() > 0 and errors[1].max() < 2e-7 * bends.min():
+        if bends.min() > 0 and errors.max() < 1e-6 * bends.min():
             return root, True
     return root, False  # type: ignore[return-value]
 

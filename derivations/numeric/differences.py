@@ -47,7 +47,7 @@ def slopes(moved: Moved, step: Array, rungs: int = RUNGS) -> tuple[Array, Array]
         table = table[..., 1:] + change
     noise = np.broadcast_to(noise, values.shape)[..., :1] + EPSILON * np.abs(middle)
     steps = steps[..., levels + 1 :]
-    errors = np.abs(np.diff(table)) / 4 + np.stack([noise / steps, 4 * noise / steps**2])
+    errors = np.abs(np.diff(table)) + np.stack([noise / steps, 4 * noise / steps**2])
     best = np.fmin(errors, np.inf).argmin(axis=-1)[..., None]
     found, error = (np.take_along_axis(a, best, axis=-1)[..., 0] for a in (table[..., 1:], errors))
     return found, np.fmin(error, np.inf)

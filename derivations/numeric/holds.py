@@ -5,12 +5,13 @@ there, and let go as soon as it is not.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Coordinates
-from derivations.numeric.limits import ending, has_collapsed, is_needle
+from derivations.numeric.limits import UNSETTLED, Ending, collapse, ending, is_needle
 from derivations.numeric.newton import (
     Climbs,
     Objective,
@@ -58,7 +59,7 @@ class Holds:
                 z = found.z[0]
             else:
                 found = None
-        raise Inconclusive("the search for the maximum did not settle")
+        raise Inconclusive(UNSETTLED)
 
     def free(self, z: Array) -> Array:
         """A simplex has one coordinate too many, so its largest is held."""
@@ -118,15 +119,6 @@ class Holds:
         on_kink = bool((self.kinked & (z == 0)).any())
         return Summit(self.space.single(z), value, bool(np.isinf(z).any()), on_kink)
 
-    def _is_degenerate(self, found: Climbs) -> bool:
-        """Whether only rounding stopped a matrix, with the objective still keen on every pivot."""
-        z, blocks = found.z[0], [block for block in self.space.blocks if block.kind == "matrix"]
-        if not blocks or not (found.noise[0] > 1e-7 * self.space.surface.rows or is_needle(found)):
-            return False
-        pivots = np.vstack([np.eye(len(z))[block.place][: block.size] for block in blocks])
-        changes = self._values(z + 2 * np.r_[pivots, -pivots]) - found.value[0]
-        return not (np.abs(changes) < 0.05).any()
-
     def _judged(self, start: Array, found: Climbs) -> Summit:
         z, value = found.z[0], float(found.value[0])
         if not value > -np.inf:
@@ -134,28 +126,34 @@ class Holds:
         free, objective = self.free(z), self._smoothed(z)
         if not free.any():
             return self._at(z, value)
-        fallen = falls(objective, FIRST, found)
-        peaked, is_clean = (
-            are_right(fallen).all(),
-            found.settled[0] and (are_right(fallen) | (abs(fallen) < 0.01)).all(),
-        )
-        if (is_needle(found) or not is_clean) and (
-            self._is_degenerate(found) or has_collapsed(objective, start, self.is_log, found)
-        ):
-            hints = self.space.surface.hints
-            if found.noise[0] > 1e-8 and np.isclose(hints[1:], hints[:-1], 1e-4, 0).any():
-                raise Inconclusive(TOO_NOISY)
-            return Summit({}, np.inf)
-        if peaked:
+        origin, fallen = np.where(free, start, z), falls(objective, FIRST, found)
+        is_clean = found.settled[0] and (are_right(fallen) | (abs(fallen) < 0.01)).all()
+        end = None
+        if is_needle(found) or not is_clean:
+            end = self._collapse(objective, origin, free, found)
+        if not (end or are_right(fallen).all()):
+            end = ending(objective, origin, self.scales, free, value)
+        if not end or end.kind == "peak":
             return self._at(polished(objective, FIRST, found)[0], value)
-        end = ending(objective, np.where(free, start, z), self.scales, free, value)
-        if end.kind == "peak":
-            return self._at(polished(objective, FIRST, found)[0], value)
-
         summit = self._at(end.z, np.inf if end.kind == "unbounded" else value)
-        moving = self._names(end.moving)
-        return (
-            replace(summit, ridge=moving)
-            if end.kind == "ridge"
-            else replace(summit, tending=moving)
+        return replace(summit, tending=self._names(end.running), ridge=self._names(end.ridge))
+
+    def _collapse(
+        self, objective: Objective, origin: Array, free: Array, found: Climbs
+    ) -> Ending | None:
+        surface = self.space.surface
+        grows = partial(
+            collapse,
+            objective,
+            scales=self.scales,
+            free=free,
+            is_log=self.is_log,
+            rows=surface.rows,
         )
+        end = grows(origin)
+        if not end and is_needle(found):  # the start may have been on the needle already
+            end = grows(np.where(free & self.is_log, 0.0, origin))
+        nearly_equal = np.isclose(surface.hints[1:], surface.hints[:-1], 1e-4, 0).any()
+        if (found.noise[0] > 1e-8 and nearly_equal) if end else is_needle(found, 4):
+            raise Inconclusive(TOO_NOISY)
+        return end

@@ -15,6 +15,8 @@ from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.surface import FIRST, Index
 from derivations.numeric.switches import EPSILON
 
+UNSETTLED = "the search for the maximum did not settle"
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -22,35 +24,55 @@ class Ending:
 
     kind: Literal["peak", "ridge", "limit", "unbounded"]
     z: Array
-    moving: Array  # the coordinates that run off, or that change along the ridge
+    running: Array  # the coordinates that run off
+    ridge: Array  # those that can change without loss
 
 
-def has_collapsed(objective: Objective, start: Array, is_log: Array, end: Climbs) -> bool:
-    """Whether the climb went up without limit as some scale shrank, as at an exact fit.
-
-    The sign is a steady gain with the log of that scale, well before rounding stops it.
-    """
-    z, free = end.z[0], np.abs(end.frame[0]).max(axis=1) > 0
-    far = is_log & free & (np.abs(z - start) > 14)
-    if not far.any():
-        return bool(end.value[0] == np.inf)
-    run = np.where(far, z - start, 0.0)
-    lead = np.abs(run) == np.abs(run).max()
-    # Scales that follow the lead are let go, or else, if they shrink on their own, held with it.
-    for held in (lead, far):
-        stages = z - run / np.abs(run).max() * np.array([[14], [10], [6]])
-        scales = np.where(is_log, 0.01, 1e-4 * (np.abs(z) + np.abs(z - start)) + 1e-12)
-        frame = diagonal(scales)[None][:, :, free & ~held].repeat(3, axis=0)
-        gains = np.diff(np.r_[climb(objective, stages, frame).value, end.value]) / [4, 4, 6]
-        if gains[1] > 0.1 and 0.7 < gains[1] / gains[0] < 1.4 and gains[2] > gains[1] / 4:
-            return True
-    return False
-
-
-def is_needle(end: Climbs) -> bool:
+def is_needle(end: Climbs, roundings: float = 30) -> bool:
     """Whether the peak is hardly wider than the rounding of its own place."""
-    widths = np.abs(end.frame[0]).max(axis=1)
-    return bool(((widths > 0) & (widths < 30 * EPSILON * np.abs(end.z[0]) + 1e-14)).any())
+    widths = end.widths[0]
+    return bool(((widths > 0) & (widths < roundings * EPSILON * np.abs(end.z[0]))).any())
+
+
+def collapse(
+    objective: Objective, start: Array, scales: Array, free: Array, is_log: Array, rows: float
+) -> Ending | None:
+    """Growth without limit as some scale shrinks, as at an exact fit; None if the gains die out.
+
+    Each stage moves the logs by about three. The sign is a steady gain for each unit that they
+    move, all the way to where rounding takes over.
+    """
+    logs, tether, rate, first = free & is_log, rows / 12, np.inf, None
+    at = climb(objective, start[None], diagonal(scales)[None][:, :, free], rounds=0)
+    for stage in range(40 if logs.any() else 0):
+        before, earlier_rate = at, rate
+        tethers = np.where(logs, tether, 1e-6 * free / scales**2)  # the rest must not drift
+        at = climb(
+            _tethered(objective, before.z[0], tethers), before.z, before.frame, tolerance=0.01
+        )
+        moves = np.where(logs, at.z[0] - before.z[0], 0.0)
+        at.value = objective(FIRST, at.z[None])[0][0]
+        move, first = np.abs(moves).max(), first or at
+        rate = (at.value[0] - before.value[0]) / move
+        if not (rate > 0.005 and move > 0.003):
+            break
+        tether *= np.clip(move / 3, 0.1, 10)
+        spent = is_needle(at, 1e3) or at.noise[0] > 1e-8 * rows or stage > 30
+        if spent and 0.6 < rate / earlier_rate < 1.6:
+            running = np.abs(moves) > move / 50
+            wide = free & ~running & (at.widths[0] > first.widths[0] / 30)
+            return Ending("unbounded", np.where(running, moves * np.inf, at.z[0]), running, wide)
+    return None
+
+
+def _tethered(objective: Objective, origin: Array, tethers: Array) -> Objective:
+    held = tethers > 0
+
+    def tethered(which: Index, z: Array) -> tuple[Array, Array]:
+        values, noise = objective(which, z)
+        return values - (z[..., held] - origin[held]) ** 2 @ tethers[held], noise
+
+    return tethered
 
 
 def ending(objective: Objective, origin: Array, scales: Array, free: Array, top: float) -> Ending:
@@ -65,30 +87,35 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Array, top:
             raise Inconclusive("the objective is too flat at its top to place the maximum")
         running = np.abs(later) > 0.02 * np.abs(later).max()
         limit = np.where(running, later * np.inf, path[-1])
-        return Ending("unbounded" if gains[1] > max(gains[0] / 2, 0.1) else "limit", limit, running)
+        return Ending(
+            "unbounded" if gains[1] > max(gains[0] / 2, 0.1) else "limit",
+            limit,
+            running,
+            running & False,
+        )
     elsewhere = origin + scales * free * np.cos(np.arange(1, len(origin) + 1) ** 2)
     other = _slackened(objective, elsewhere, scales, free, top)[-1]
     apart = np.abs(np.nan_to_num((other - path[-1]) / scales))
-    return Ending("ridge" if apart.max() > 1e-3 else "peak", path[-1], apart > apart.max() / 100)
+    if (
+        apart.max() > 1e-3
+        and np.abs(objective(FIRST, np.array([[other, path[-1]]]))[0] - top).max() > 1e-6
+    ):
+        raise Inconclusive(UNSETTLED)
+    ridge = apart > max(1e-3, apart.max() / 100)
+    return Ending("ridge" if ridge.any() else "peak", path[-1], ridge & False, ridge)
 
 
 def _slackened(
     objective: Objective, origin: Array, scales: Array, free: Array, top: float
 ) -> Array:
     """The places of rest under three tethers, the first of which lets z come close to the top."""
-    z, frame, path = origin[None], diagonal(scales)[None][:, :, free], []
+    z, frame = origin[None], diagonal(scales)[None][:, :, free]
+    path: list[Array] = []
     for tether in 0.01 ** np.arange(0.5, 12):
-
-        def tethered(which: Index, points: Array, tether: float = tether) -> tuple[Array, Array]:
-            values, noise = objective(which, points)
-            return values - tether * (((points - origin) / scales)[..., free] ** 2).sum(-1), noise
-
-        found = climb(tethered, z, frame)
+        found = climb(_tethered(objective, origin, free * tether / scales**2), z, frame)
         z, frame = found.z, found.frame
         if path or (tether < 0.01 and objective(FIRST, z[None])[0][0, 0] > top - 0.01):
             path.append(z[0])
-        if path and not found.settled[0]:
-            break
         if len(path) == 3:
             return np.array(path)
-    raise Inconclusive("the search for the maximum did not settle")
+    raise Inconclusive(UNSETTLED)

@@ -33,6 +33,11 @@ class Climbs:
     noise: Array
     settled: Array  # whether it stopped because its steps had become short
 
+    @property
+    def widths(self) -> Array:
+        """Roughly the standard error of each coordinate."""
+        return np.abs(self.frame).max(axis=2, initial=0)
+
     def __getitem__(self, which: Index | list[int]) -> "Climbs":
         return Climbs(*(field[which] for field in vars(self).values()))
 
@@ -55,8 +60,8 @@ def along(z: Array, frame: Array, steps: Array) -> Array:
 
 def _step_size(at: Climbs) -> Array:
     """Small, but well above the rounding of the values and of z."""
-    coarseness = np.abs(at.z[:, :, None]) * 1e-13 / np.abs(at.frame).max(axis=2, keepdims=True)
-    coarseness = np.where(coarseness < np.inf, coarseness, 0).max(axis=(1, 2))
+    coarseness = np.abs(at.z) * 1e-13 / at.widths
+    coarseness = np.where(coarseness < np.inf, coarseness, 0).max(axis=1)
     return np.clip(np.maximum(4 * at.noise**0.25, coarseness), 1e-3, 1)
 
 

@@ -38,7 +38,9 @@ def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
             f"more than {MAX_LINES} unknowns are whole numbers or meet kinks or edges"
         )
     found = _from_subsample(surface, names) or _summits(surface, names, {})
-    return (len(names) > 1 and found and corners.endless(surface, names, found[0].point)) or found
+    if len(names) > 1 and found:
+        return corners.endless(surface, names, found[0].point) + found
+    return found
 
 
 def _from_subsample(surface: Surface, names: Sequence[str]) -> list[Summit]:

@@ -62,7 +62,7 @@ def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
 
 def at_peak(space: Coordinates, found: Climbs, z: Array) -> Summit:
     """The highest of the climbs, or one tied with it, if rounding leaves six digits of its place."""
-    widths = np.abs(found.frame[0]).max(axis=1)
+    widths = found.widths[0]
     sizes = np.where(space.is_log(z[None]), 1, np.abs(z) + widths)
     if (3 * found.noise[0] * widths > 1e-6 * sizes).any():
         raise Inconclusive(TOO_NOISY)

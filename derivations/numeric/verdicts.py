@@ -50,19 +50,23 @@ def _unbounded(summits: Sequence[Summit], names: Sequence[str], subject: str) ->
     reason = f"{subject} grows without limit {_where(first)}, so it has no maximum."
     limit = _ordered(first.point, names)
     numbers = [np.array(_as_numbers(_ordered(s.point, names))) for s in summits]
-    one = limit and not first.ridge and all(np.allclose(x, numbers[0], 1e-12, 0) for x in numbers)
+    one = not any(s.ridge for s in summits) and np.allclose(numbers, numbers[0], 1e-8, 1e-13)
     points = (limit,) if one and np.isfinite(numbers[0]).all() else ()
     return Optimum("unbounded", points, np.inf, reason, True, limit=limit or None)
 
 
 def _where(summit: Summit) -> str:
     point = summit.point
-    if not point:
-        return "as the fit to the data becomes exact"
+    if any(np.ndim(point[name]) == 2 and point[name].shape[1] > 1 for name in summit.tending):
+        return f"as {_listed(summit.tending)} degenerates, with the rows all on one line or plane"
     if not summit.tending:
         return f"near {_text(point)}"
     going = _listed([_going(name, point[name]) for name in summit.tending])
-    held = {k: x for k, x in point.items() if k not in summit.tending and summit.value == np.inf}
+    held = {
+        k: x
+        for k, x in point.items()
+        if k not in summit.tending + summit.ridge and summit.value == np.inf
+    }
     return f"as {going}" + (f" with {_text(held)}" if held else "")
 
 
