@@ -66,7 +66,8 @@ class _AsWritten(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         sp = sys.modules.get("sympy")
         if sp and isinstance(value, sp.Add | sp.Mul | sp.Pow | sp.Function | sp.Rel):
-            return partial(type(value), evaluate=False), value.args
+            kind: Any = type(value)
+            return partial(kind, evaluate=False), value.args
         return NotImplemented
 
 

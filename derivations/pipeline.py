@@ -67,8 +67,8 @@ def verified(model: str | Path, cache: bool = True) -> Verified:
 def verified_all(models: Iterable[str | Path], cache: bool = True) -> list[Verified]:
     """In the order given. Those that are not in the cache are spread over all cores."""
     paths = [find(model) for model in models]
-    found = {path: store.recall(key_of(path)) if cache else None for path in paths}
-    missing = [path for path, result in found.items() if result is None]
+    found = {path: store.recall(key_of(path)) for path in paths if cache}
+    missing = [path for path in paths if found.get(path) is None]
     made = in_parallel(partial(verified, cache=cache), missing, "Deriving and verifying")
     found.update(zip(missing, made, strict=True))
     return [found[path] for path in paths]
@@ -90,11 +90,12 @@ def derive_and_verify(model: Model) -> Verified:
 
 
 def shortfalls(result: Verified) -> list[str]:
-    """A sentence for each formula that was withheld, and for a derivation that ran out of time."""
-    late = "the algebra ran out of time, so the missing quantities are found numerically"
-    return [str(failure) for failure in result.failures] + [
-        f"{result.model.source}: {late}"
-    ] * result.derivation.timed_out
+    """A sentence for each formula that was withheld, and for a derivation that stopped early."""
+    faults, derivation = [str(failure) for failure in result.failures], result.derivation
+    if derivation.timed_out or derivation.crashed:
+        cause = "ran out of time" if derivation.timed_out else f"failed ({derivation.crashed})"
+        faults.append(f"{result.model.source}: the algebra {cause}; the rest is found numerically")
+    return faults
 
 
 def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U]:

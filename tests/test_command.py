@@ -11,7 +11,7 @@ from pytest import approx
 
 from derivations import pipeline
 from derivations.derive import derive as engine
-from derivations.derive.records import Result
+from derivations.derive.records import Derivation, Result
 from derivations.model.targets import Target
 
 WAITS = """
@@ -132,6 +132,17 @@ def test_a_users_wrong_formula_is_withheld_and_the_numbers_stay_right(command, f
     assert strict_json(done)["mle"]["values"] == [{"r": approx(0.25)}]
     assert "does not hold" in done.stderr
     assert command("verify", "waits.toml").returncode == 1
+
+
+@pytest.mark.parametrize("stop", [{"timed_out": True}, {"crashed": "TypeError"}])
+def test_a_users_model_goes_on_where_the_algebra_stops(command, folder, monkeypatch, stop):
+    monkeypatch.setattr(engine, "derive", lambda model: Derivation(model, **stop))
+    done = command("fit", "waits.toml", "2", "6", "--json", "--no-cache")
+    assert strict_json(done)["mle"]["values"] == [{"r": approx(0.25)}]
+    assert "the rest is found numerically" in done.stderr
+    assert command("verify", "waits.toml").returncode == 3
+    monkeypatch.setattr(pipeline, "CATALOGUE", folder)
+    assert command("verify").returncode == 1
 
 
 def test_a_wrong_formula_in_the_catalogue_is_an_error(command, faulty_engine, folder, monkeypatch):

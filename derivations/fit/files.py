@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import chardet
 import numpy as np
@@ -144,7 +145,7 @@ def _sheet(starts: dict[str, Start], wanted: str | None) -> str:
 def _cells(rows: Iterable[Row], start: Start, positions: Sequence[int]) -> Cells:
     """The text in some columns, gathered in chunks so that it is never all in Python strings."""
     lines, body = array("q"), _body(rows, start)
-    parts = {at: [np.empty(0, TEXT)] for at in positions}
+    parts: dict[int, list[Any]] = {at: [np.empty(0, TEXT)] for at in positions}
     last: list[str] = []
     while chunk := list(islice(body, CHUNK)):
         lines.extend(line for line, _ in chunk)

@@ -11,7 +11,7 @@ from derivations.model.evaluate import evaluate
 from derivations.model.formula import Scope
 from derivations.model.membership import outside
 from derivations.model.model import Model, Variable
-from derivations.model.ranges import PositiveDefinite, Scalars, Vectors
+from derivations.model.ranges import Interval, PositiveDefinite, Scalars, Vectors
 from derivations.model.sample import Array, Values
 
 MAX_SIZE = 5_000
@@ -81,7 +81,11 @@ def _sizes(
     """A size is that of the vectors in the data or in the values, else the top category seen."""
     if not model.known or not model.has_arrays:
         return {}
-    sizes = {str(v.range.high): columns[v.name].max() for v in model.columns if _is_category(v)}
+    sizes = {
+        str(variable.range.high): columns[variable.name].max()
+        for variable in model.columns
+        if isinstance(variable.range, Interval) and variable.range.discrete
+    }
     for variable in model.known + model.columns:
         if isinstance(variable.range, Scalars):
             continue
@@ -90,10 +94,6 @@ def _sizes(
         elif np.ndim(numbers.get(variable.name, 0)):
             sizes[str(variable.range.size)] = len(numbers[variable.name])
     return {v.name: np.ceil(sizes[v.name]) for v in model.sizes if v.name in sizes}
-
-
-def _is_category(variable: Variable) -> Any:
-    return isinstance(variable.range, Scalars) and variable.range.discrete
 
 
 def _checked(variable: Variable, value: Array, known: Values) -> Array | float:

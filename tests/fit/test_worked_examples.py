@@ -1,4 +1,4 @@
-"""The catalogue's worked examples against published values, and regressions against scikit-learn."""
+"""The worked examples against published values, and regressions against scikit-learn."""
 
 import json
 
