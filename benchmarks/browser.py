@@ -1,5 +1,6 @@
 """A folder served on localhost, and the Chromium on PATH; the browser tests use them too."""
 
+import gzip
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 
 class _Quiet(SimpleHTTPRequestHandler):
@@ -33,3 +34,12 @@ def chromium() -> Iterator[Browser]:
         playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
     ):
         yield browser
+
+
+def weight_of(page: Page, url: str) -> int:
+    """The gzipped bytes of all that a page fetches, the fonts aside."""
+    fetched: set[str] = set()
+    page.context.on("request", lambda request: fetched.add(request.url))
+    page.goto(url, wait_until="networkidle")
+    counted = (to for to in fetched if to.startswith("http://127.0.0.1") and ".woff2" not in to)
+    return sum(len(gzip.compress(page.request.get(to).body())) for to in counted)

@@ -24,18 +24,21 @@ from derivations.render.figures.chart import (
     as_stems,
     digits_for,
 )
+from derivations.render.figures.entries import entry_charts, interval_name
 from derivations.render.numerals import numeral
 from derivations.render.writer import Writer
-
 
 
 def charts_of(fit: Fit, over: Span | None = None) -> list[Chart]:
     """`over` is the span shown of the first unknown; by default each is chosen to suit."""
     first = fit.model.unknowns[0]
-    return [
-        _entries(fit, u) if is_array(u.symbol) else _densities(fit, u, over if u is first else None)
-        for u in fit.model.unknowns
-    ]
+    charts = []
+    for unknown in fit.model.unknowns:
+        if is_array(unknown.symbol):
+            charts += entry_charts(fit, unknown)
+        else:
+            charts.append(_densities(fit, unknown, over if unknown is first else None))
+    return charts
 
 
 def widest(variable: Variable, model: Model) -> Interval:
@@ -79,23 +82,21 @@ def _densities(fit: Fit, unknown: Variable, over: Span | None) -> Chart:
         ends = " to ".join(numeral(end, digits) for end in interval or ())
         readings += [
             Reading("posterior", "mean", absent if mean is None else numeral(mean, digits)),
-            Reading("posterior", _interval_name(fit), ends or "none"),
+            Reading("posterior", interval_name(fit), ends or "none"),
         ]
     places = [value[name] for *_, estimate in estimates for value in estimate.values]
     x = _points(fit, unknown, over, interval, places)
     series = list(_curves(fit, unknown, x))
     if interval:
         inside = (x >= interval[0]) & (x <= interval[1])
-        series.insert(0, Series("band", "posterior", _interval_name(fit), x[inside], series[-1].y[inside]))
+        series.insert(
+            0, Series("band", "posterior", interval_name(fit), x[inside], series[-1].y[inside])
+        )
     if unknown.range.discrete and len(x) <= MAX_STEMS:
         series = as_stems([s for s in series if s.shape == "line"], over)
     whole = unknown.range.discrete and isinstance(unknown.range, Interval)
     x_name = Writer(fit.model).plain(name)
     return Chart(x_name, over, tuple(series), tuple(marks), tuple(readings), whole=whole)
-
-
-def _interval_name(fit: Fit, kind: str = "credible") -> str:
-    return f"{100 * fit.level:g}% {kind} interval"
 
 
 def _only(estimate: Estimate, name: str) -> float:
@@ -230,27 +231,3 @@ def _scaled(log_heights: Array, x: Array, unknown: Variable) -> Array:
         y = np.exp(log_heights - log_heights[finite].max())
         counted = unknown.range.discrete and len(x) <= MAX_STEMS
         return y / (y[finite].sum() if counted else np.trapezoid(y[finite], x[finite]))
-
-
-def _entries(fit: Fit, unknown: Variable) -> Chart:
-    """Each entry of a vector, or of a matrix's upper triangle, with its estimates and interval."""
-    name, shape = unknown.name, np.shape(_best(fit)[unknown.name])
-    is_vector = unknown.symbol.shape[1] == 1
-    picked = (np.arange(shape[0]),) if is_vector else np.triu_indices(shape[0])
-    names = tuple(",".join(str(i + 1) for i in index) for index in zip(*picked, strict=True))
-    x = np.arange(1.0, len(names) + 1)
-    series = []
-    for role, label, shift, value, interval in (
-        ("mle", "MLE", -0.15, (fit.mle.point or {}).get(name), fit.wald_interval.get(name)),
-        ("map", "MAP", 0, (fit.map and fit.map.point or {}).get(name), None),
-        ("posterior", "mean", 0.15, fit.posterior_mean.get(name), fit.credible_interval.get(name)),
-    ):
-        place = x + shift * bool(fit.map)
-        if interval:
-            low, high = (np.asarray(end)[picked] for end in interval)
-            words = _interval_name(fit, "Wald" if role == "mle" else "credible")
-            series.append(Series("stems", role, words, place, high, low))
-        if value is not None:
-            series.append(Series("dots", role, label, place, np.asarray(value)[picked]))
-    x_name = f"entry of {Writer(fit.model).plain(name)}"
-    return Chart(x_name, (0.5, len(names) + 0.5), tuple(series), categories=names)

@@ -23,7 +23,16 @@ from derivations.render.figures.quantities import Numeric, closed_form, density_
 MAX_OUTCOMES = 100
 ONES = sp.Symbol("#ones", real=True)  # how many rows of a column of 0s and 1s are 1
 OF_ALL_ROWS = (OverRows, arrays.MatrixRowSum, arrays.MatrixRowMean, arrays.Stacked)
-_WORDS = [*KINDS, "density", "standard_error", "laplace_var", "lower", "upper"]
+_WORDS = [
+    *KINDS,
+    "density",
+    "predictive_mean",
+    "predictive_sd",
+    "standard_error",
+    "laplace_var",
+    "lower",
+    "upper",
+]
 _TARGET = re.compile(rf"\b({'|'.join(_WORDS)})\b(?:\.([^\W\d]\w*))?")
 
 

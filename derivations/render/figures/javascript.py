@@ -10,6 +10,7 @@ from sympy.printing.jscode import JavascriptCodePrinter
 
 from derivations.model import arrays, nodes
 from derivations.model.unparse import without_overflow
+from derivations.numeric.logs import log_of
 
 Code = dict[str, str]
 
@@ -42,6 +43,11 @@ class _Printer(JavascriptCodePrinter):
 
     _print_MatrixSymbol = _print_Symbol
 
+    def _print_BooleanTrue(self, truth: sp.Basic) -> str:
+        return json.dumps(bool(truth))
+
+    _print_BooleanFalse = _print_BooleanTrue
+
     def _print_NaN(self, _: sp.Basic) -> str:
         return "NaN"
 
@@ -65,8 +71,19 @@ class _Printer(JavascriptCodePrinter):
         """The terms of a mixture underflow at large n, so they are added by their logs."""
         terms = sp.Add.make_args(log.args[0])
         if len(terms) > 1 and all(_is_component(term) for term in terms):
-            return self._call("f.logsumexp", *(without_overflow(sp.log(term)) for term in terms))
+            return self._call("f.logsumexp", *(without_overflow(log_of(term)) for term in terms))
+        if 1 in terms and not log.has(sp.exp):
+            return self._call("Math.log1p", log.args[0] - 1)
         return self._call("Math.log", *log.args)
+
+    _print_Log = _print_log
+
+    def _print_Add(self, total: sp.Add, order: None = None) -> str:
+        """eˣ − 1 cancels near 0."""
+        one, rest = total.as_coeff_Add()
+        if abs(one) == 1 and isinstance(-one * rest, sp.exp):
+            return f"({-one} * {self._call('Math.expm1', (-one * rest).exp)})"
+        return super()._print_Add(total, order)
 
     def _print_loggamma(self, node: sp.loggamma) -> str:
         return self._call("f.loggamma", *node.args)

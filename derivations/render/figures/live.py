@@ -14,6 +14,7 @@ from derivations.model.model import Variable
 from derivations.model.nodes import OverRows, RowSum
 from derivations.model.ranges import Finite, Interval, Scalars
 from derivations.model.targets import Target
+from derivations.numeric.logs import log_of
 from derivations.render.figures import sliders
 from derivations.render.figures.chart import Chart
 from derivations.render.figures.fitted import limits, number, widest
@@ -116,12 +117,17 @@ def _variable(fit: Fit, variable: Variable, writer: Writer) -> dict[str, Any]:
         "name": variable.name,
         "label": writer.plain(variable.name),
         "range": plain(writer.range(allowed)),
-        "contains": code(allowed.contains(variable.symbol)),
+        "contains": code(_as_written(allowed, variable.name)),
         "low": code(span.low),
         "high": code(span.high),
         "whole": bool(variable.symbol.is_integer),
         "labels": fit.model.labels.get(variable.name, {}),
     }
+
+
+def _as_written(allowed: Scalars, name: str) -> sp.Basic:
+    """The condition of a range; on the variable's own symbol SymPy would take it for granted."""
+    return allowed.contains(sp.Symbol(name, real=True))
 
 
 def _known_slider(fit: Fit, known: Variable, scale: float, writer: Writer) -> dict[str, Any]:
@@ -174,6 +180,7 @@ def _unknown(
         "name": name,
         "low": code(span.low),
         "high": code(span.high),
+        "closed": [span.low_closed, span.high_closed],
         "discrete": unknown.range.discrete,
         "values": code(sp.ImmutableMatrix(unknown.range.values)) if _listed(fit, unknown) else None,
         "prior": _bounded(log_prior, prior_span, unknown, sp.true, compile_),
@@ -220,7 +227,7 @@ def _log_density(density: sp.Expr, unknown: Variable) -> sp.Expr:
     """The script finds a continuous density's area itself, so a constant factor can go."""
     if not unknown.range.discrete:
         density = density.as_independent(unknown.symbol, as_Add=False)[1]
-    return sp.log(density, evaluate=False)
+    return log_of(density)
 
 
 def _bounded(

@@ -9,6 +9,7 @@ import numpy as np
 
 from derivations.errors import InputError, located
 from derivations.fit.estimates import Fit
+from derivations.model.arrays import is_array
 from derivations.render.figures import sliders as stops
 from derivations.render.figures.chart import MAX_STEMS, Chart, Mark, Reading, Series, Span, as_stems
 from derivations.render.figures.fitted import limits
@@ -16,6 +17,7 @@ from derivations.render.figures.formulas import ONES, Reader
 from derivations.render.figures.layers import Layer, curve
 from derivations.render.figures.svg import figure_html
 from derivations.render.numerals import numeral
+from derivations.render.templating import raw
 from derivations.render.writer import Writer
 
 POINTS = 201
@@ -33,9 +35,7 @@ class Plot:
     program: Mapping[str, Any] | None
 
     def __html__(self) -> str:
-        return figure_html([self.chart], self.caption, self.program)
-
-    __str__ = __html__
+        return raw(figure_html([self.chart], self.caption, self.program))
 
 
 def plot(
@@ -57,8 +57,12 @@ def plot(
         raise InputError(f"x: {x} stands for the rows of the data; a new value is {x}_new")
     controls = _sliders(fit, sliders or {})
     first = {control["name"]: control["value"] for control in controls}
-    whole = bool(Reader(fit, (x,), {}).names()[x].is_integer)
-    points = np.linspace(*span, POINTS)
+    axis = Reader(fit, (x,), {}).names()[x]
+    if is_array(axis):
+        raise InputError(f'x: {x} is a vector; use a name of your own, as in {x}="[1, t]"')
+    # The formulas were simplified on the assumption that such a symbol is never negative.
+    points = np.linspace(max(span[0], 0) if axis.is_nonnegative else span[0], span[1], POINTS)
+    whole = bool(axis.is_integer)
     points = np.unique(np.round(points)) if whole else points
     read = [layer.read((x, *first)) for layer in layers]
     drawn = [layer.drawn(first, points) for layer in read]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derivations.derive.records import Result
 from derivations.errors import InputError
 from derivations.fit.estimates import Fit
 from derivations.model.arrays import is_array
@@ -14,6 +15,7 @@ from derivations.model.model import Variable
 from derivations.model.ranges import Scalars
 from derivations.model.sample import Array, Values
 from derivations.model.targets import Target
+from derivations.numeric.logs import log_of
 from derivations.verify.verified import Verified
 
 Numeric = Callable[[Values], Any]
@@ -30,6 +32,8 @@ def closed_form(verified: Verified, target: Target) -> sp.Basic | None:
         cases = [(density_at(subject, case.value), case.when) for case in result.cases]
         outside = -sp.oo if target.kind.startswith("log_") else 0
         return sp.Piecewise((sp.Piecewise(*cases), result.support), (outside, True))
+    if target.kind in ("predictive_mean", "predictive_sd"):
+        return _moment(derivation.results.get(Target("predictive")), target.kind)
     if target.kind == "density":
         new_row = {column.symbol: column.new for column in model.columns}
         return _zero_outside(model.likelihood, model.observed).xreplace(new_row)
@@ -45,10 +49,24 @@ def closed_form(verified: Verified, target: Target) -> sp.Basic | None:
     return lines[-1] if lines else None
 
 
+def _moment(predictive: Result | None, kind: str) -> sp.Expr | None:
+    member = predictive and predictive.main.value
+    if not (predictive and isinstance(member, Distribution) and member.family.variance):
+        return None
+    mean, variance = (
+        member.formula(str(text)) for text in (member.family.mean, member.family.variance)
+    )
+    return sp.Piecewise(
+        (mean if kind == "predictive_mean" else sp.sqrt(variance), predictive.main.when)
+    )
+
+
 def density_at(subject: sp.Basic, value: sp.Basic | None) -> sp.Basic:
     if not isinstance(value, Distribution):
         return sp.nan if value is None else value
-    return _zero_outside(value.density(subject), [Variable("", value.support, subject)])
+    return _zero_outside(
+        sp.exp(log_of(value.density(subject))), [Variable("", value.support, subject)]
+    )
 
 
 def _zero_outside(density: sp.Expr, variables: Collection[Variable]) -> sp.Expr:

@@ -1,7 +1,7 @@
 """Charts as HTML with inline SVG. Places are percentages, so a chart fits any width."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
 import numpy as np
@@ -28,11 +28,13 @@ def text(words: object) -> str:
 
 
 def figure_html(
-    charts: Iterable[Chart], caption: str = "", live: Mapping | None = None, style: str = ""
+    charts: Sequence[Chart], caption: str = "", live: Mapping | None = None, style: str = ""
 ) -> str:
     """`live` is the program that `live.js` runs, if the figure has one."""
+    keys = {series.label: series for chart in charts for series in chart.series if series.label}
     return element(
         "figure",
+        element("div", *map(_key, keys.values()), class_="legend") if keys else "",
         element("div", *map(_chart, charts), class_="charts"),
         element("figcaption", text(caption)) if caption else "",
         class_=f"figure {style}".strip(),
@@ -41,7 +43,6 @@ def figure_html(
 
 
 def _chart(chart: Chart) -> str:
-    keys = {series.label: series for series in chart.series if series.label}
     readings = [
         element("div", element("dt", text(r.label)), element("dd", text(r.text)), data_kind=r.role)
         for r in chart.readings
@@ -49,10 +50,9 @@ def _chart(chart: Chart) -> str:
     return element(
         "div",
         element("div", text(chart.title), class_="chart-title") if chart.title else "",
-        element("div", *map(_key, keys.values()), class_="legend") if keys else "",
         _drawing(chart),
         element("dl", *readings, class_="readings") if readings else "",
-        class_="chart",
+        class_="chart narrow" if len(chart.categories) == 1 else "chart",
     )
 
 
@@ -121,7 +121,7 @@ def _dashes(part: Series | Mark) -> str | None:
 
 
 def _outline(series: Series, chart: Chart) -> str:
-    known = ~np.isnan(series.y + np.zeros_like(series.x) * series.base)
+    known = ~(np.isnan(series.x) | np.isnan(series.y) | np.isnan(series.base))
     gaps = np.concatenate([[True], ~known[:-1]])[known]
     x = _boxed(series.x[known], chart.over)
     y, base = (

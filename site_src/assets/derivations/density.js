@@ -2,7 +2,7 @@
 
 import { linspace } from "./chart.js";
 
-const CELLS = 200;
+const CELLS = 80;
 const NEGLIGIBLE = 50; // a fall in the log-density beyond which nothing counts
 const MAX_TERMS = 20000;
 
@@ -32,19 +32,19 @@ export function root(f, low, high) {
 
 /** x(t) covers the range as t covers the line; t stops before rounding loses x's distance from an end. */
 function axis(low, high) {
-  const reach = (end) => Math.log(Math.max(Math.abs(end) * 1e-11, 1e-100));
+  const nearest = (end) => Math.log(Math.max(Math.abs(end) * 1e-11, 1e-100));
   if (low === -Infinity && high === Infinity)
     return { x: Math.sinh, logSlope: (t) => Math.log(Math.cosh(t)), from: -100, to: 100 };
   if (high === Infinity)
-    return { x: (t) => low + Math.exp(t), logSlope: (t) => t, from: reach(low), to: 100 };
+    return { x: (t) => low + Math.exp(t), logSlope: (t) => t, from: nearest(low), to: 100 };
   if (low === -Infinity)
-    return { x: (t) => high - Math.exp(-t), logSlope: (t) => -t, from: -100, to: -reach(high) };
+    return { x: (t) => high - Math.exp(-t), logSlope: (t) => -t, from: -100, to: -nearest(high) };
   const width = high - low;
   return {
     x: (t) => (t < 0 ? low + width / (1 + Math.exp(-t)) : high - width / (1 + Math.exp(t))),
     logSlope: (t) => Math.log(width / (2 + 2 * Math.cosh(t))),
-    from: reach(low) - Math.log(width),
-    to: Math.log(width) - reach(high),
+    from: nearest(low) - Math.log(width),
+    to: Math.log(width) - nearest(high),
   };
 }
 
@@ -54,63 +54,87 @@ const top = (f, from, to) => {
   return peak(f, Math.max(from, rough - step), Math.min(to, rough + step), 16);
 };
 
-/** The mode; an end of the range if the function is as high there as anywhere. */
-export function mode(logDensity, low, high) {
-  const { x, from, to } = axis(low, high);
-  const best = top((t) => logDensity(x(t)), from, to);
-  const rivals = (t) => logDensity(x(t)) >= best.height - 1e-12 * Math.abs(best.height);
-  return rivals(from) ? low : rivals(to) ? high : x(best.x);
+/** How far from t, towards an end, f first drops below a level. */
+function reach(f, t, end, level) {
+  const room = Math.abs(end - t);
+  let distance = 1e-12;
+  while (distance < room && f(t + Math.sign(end - t) * distance) > level) distance *= 2;
+  return Math.min(distance, room);
 }
 
-/** Simpson's rule on cells that widen away from the peak. Null if the area is infinite. */
+/** The maximiser and its status. `closed` says of each end whether it belongs to the range. */
+export function mode(logDensity, low, high, closed) {
+  const { x, from, to } = axis(low, high);
+  const log = (t) => logDensity(x(t));
+  const { x: centre, height } = top(log, from, to);
+  const noise = 1e-13 * Math.abs(height) + 1e-12;
+  for (const [t, inwards, end, isClosed] of [[from, 1, low, closed[0]], [to, -1, high, closed[1]]]) {
+    if (!(log(t) >= height - noise - 1e-7)) continue;
+    const stillRising = log(t) - log(t + inwards) > 1e-3;
+    if (stillRising) return { status: "unbounded", values: [end].filter(Number.isFinite) };
+    return isClosed ? { status: "unique", values: [end] } : { status: "none", values: [] };
+  }
+  // The top is flat to rounding error, so the mode is taken midway between two points below it.
+  const step = reach(log, centre, to, height - noise);
+  const middle = root((t) => log(t - step) - log(t + step), centre - step, centre + step);
+  return { status: "unique", values: [x(middle)] };
+}
+
+/** Simpson's rule, halving wherever that changes the answer, as it does at a kink. */
+function integral(f, a, b, tolerance, depth = 8, fa = f(a), fm = f((a + b) / 2), fb = f(b)) {
+  const [m, left, right] = [(a + b) / 2, f((3 * a + b) / 4), f((a + 3 * b) / 4)];
+  const coarse = ((b - a) * (fa + 4 * fm + fb)) / 6;
+  const fine = ((b - a) * (fa + 4 * left + 2 * fm + 4 * right + fb)) / 12;
+  if (!depth || !(Math.abs(fine - coarse) > tolerance)) return fine;
+  return (
+    integral(f, a, m, tolerance, depth - 1, fa, left, fm) +
+    integral(f, m, b, tolerance, depth - 1, fm, right, fb)
+  );
+}
+
+/** Quadrature on cells that widen away from the peak. Null if the area is infinite. */
 export function continuous(logDensity, low, high) {
   const { x, logSlope, from, to } = axis(low, high);
   const log = (t) => logDensity(x(t)) + logSlope(t);
   const { x: centre, height } = top(log, from, to);
   const density = (t) => Math.exp(log(t) - height) || 0;
-  const reach = (end, fall) => {
-    let distance = 1e-12;
-    const room = Math.abs(end - centre);
-    const at = () => centre + Math.sign(end - centre) * distance;
-    while (distance < room && log(at()) > height - fall) distance *= 2;
-    return Math.min(distance, room);
-  };
-  const width = Math.min(reach(from, 0.5), reach(to, 0.5));
-  if (!(width > 0) || !Number.isFinite(height)) return null;
+  const width = Math.min(...[from, to].map((end) => reach(log, centre, end, height - 0.5) || Infinity));
+  if (!Number.isFinite(width + height)) return null;
 
   // A second hump may lie beyond the first fall, so the cells run on to where a scan finds nothing.
   const alive = linspace(from, to, 601).filter((t) => log(t) > height - NEGLIGIBLE);
-  const left = Math.min(centre - reach(from, NEGLIGIBLE), ...alive);
-  const right = Math.max(centre + reach(to, NEGLIGIBLE), ...alive);
+  const left = Math.min(centre - reach(log, centre, from, height - NEGLIGIBLE), ...alive);
+  const right = Math.max(centre + reach(log, centre, to, height - NEGLIGIBLE), ...alive);
   const [first, last] = [left, right].map((t) => Math.asinh((t - centre) / width));
   const edges = linspace(first, last, CELLS + 1).map((z) => centre + width * Math.sinh(z));
-  const simpson = (f, a, b) => ((b - a) * (f(a) + 4 * f((a + b) / 2) + f(b))) / 6;
+  const mass = (a, b) => integral(density, a, b, 1e-8 * width);
 
   // Past the last cell a power of x is an exponential in t, whose area is height over rate.
   const rate = (t, inwards) => log(t + inwards) - log(t);
   const tail = (t, inwards) =>
     density(t) < 1e-18 ? 0 : rate(t, inwards) > 1e-4 ? density(t) / rate(t, inwards) : Infinity;
   const below = [tail(left, 1)];
-  for (let i = 0; i < CELLS; i++) below.push(below[i] + simpson(density, edges[i], edges[i + 1]));
+  for (let i = 0; i < CELLS; i++) below.push(below[i] + mass(edges[i], edges[i + 1]));
   const area = below[CELLS] + tail(right, -1);
   if (area === Infinity) return null;
 
   return {
     logArea: height + Math.log(area),
     quantile(p) {
-      const i = below.findLastIndex((mass) => mass <= p * area);
+      const i = below.findLastIndex((sofar) => sofar <= p * area);
       if (i < 0) return x(left + Math.log((p * area) / below[0]) / rate(left, 1));
       if (i === CELLS) return x(right - Math.log(((1 - p) * area) / tail(right, -1)) / rate(right, -1));
-      const excess = (t) => below[i] + simpson(density, edges[i], t) - p * area;
+      const excess = (t) => below[i] + mass(edges[i], t) - p * area;
       return x(root(excess, edges[i], edges[i + 1]));
     },
     /** NaN if a tail is so heavy that the cells do not hold the mean. */
     mean() {
       const moment = (t) => (x(t) - x(centre)) * density(t);
-      const heavy = (t, end) => !Number.isFinite(end) && Math.abs(moment(t)) > 1e-8 * area * Math.abs(x(centre + width) - x(centre));
+      const tolerance = 1e-8 * area * (x(centre + width) - x(centre));
+      const heavy = (t, end) => !Number.isFinite(end) && Math.abs(moment(t)) > tolerance;
       if (heavy(left, low) || heavy(right, high)) return NaN;
       const tails = (x(left) - x(centre)) * below[0] + (x(right) - x(centre)) * tail(right, -1);
-      const total = edges.slice(1).reduce((sum, t, i) => sum + simpson(moment, edges[i], t), tails);
+      const total = edges.slice(1).reduce((sum, t, i) => sum + integral(moment, edges[i], t, tolerance), tails);
       return x(centre) + total / area;
     },
   };

@@ -89,7 +89,9 @@ function estimates(program, unknown, values) {
   const posterior = density?.log && distribution(density, unknown, values);
   const spread = posterior?.spread;
   const search = (log, from, to) =>
-    found(unknown.discrete ? bestOf(log, unknown.values(values).flat()) : mode(log, from, to));
+    unknown.discrete
+      ? found(bestOf(log, unknown.values(values).flat()))
+      : mode(log, from, to, [from > low || unknown.closed[0], to < high || unknown.closed[1]]);
   return {
     low,
     high,
@@ -110,8 +112,8 @@ function windowOf({ unknown, low, high, mle, map, interval }, current) {
   const [left, right] = [Math.min(...places), Math.max(...places)];
   const suits = ([from, to]) => left >= from && right <= to && right - left > (to - from) / 16;
   if (unknown.values || !places.length) return current;
-  const kept = [current, unknown.over].find(suits);
-  if (kept) return kept === current && suits(unknown.over) && right - left > (unknown.over[1] - unknown.over[0]) / 6 ? unknown.over : kept;
+  const kept = [unknown.over, current].find(suits);
+  if (kept) return kept;
   const room = right - left || (unknown.discrete ? 3 : Math.abs(left) || 1);
   const [from, to] = [Math.max(low, left - room), Math.min(high, right + room)];
   return unknown.discrete ? [Math.floor(from) - 0.5, Math.ceil(to) + 0.5] : [from, to];
