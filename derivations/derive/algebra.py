@@ -111,9 +111,14 @@ def _upright_factors(
     return number, factors
 
 
+def identities(expression: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
+    """The sums that its symbols stand for, such as n - n₀ - n₁ for n₂."""
+    return {s: v for s in expression.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
+
+
 def with_identities(total: sp.Expr, facts: Facts) -> sp.Expr:
     """n for n₀ + n₁ + n₂, and the like, where that is shorter."""
-    names = {s: v for s in total.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
+    names = identities(total, facts)
     return shortest(total, expanded(total.xreplace(names))) if names and total.is_Add else total
 
 

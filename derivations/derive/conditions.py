@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice
 
 import sympy as sp
 
@@ -78,6 +78,9 @@ def _clauses(part: sp.Rel, facts: Facts) -> Iterator[tuple[sp.Expr, Signs]]:
             yield upright(base)[0], ANY - ZERO
         if len(known := facts.signs(factor)) == 1 and known != ZERO:
             allowed = times(allowed, known)
+        elif 0 not in allowed and (side := sum(known)):
+            allowed = times(allowed, Signs({side}))
+            yield upright(base)[0], ANY - ZERO
         else:
             unsure *= base if facts.nonnegative(base) and exponent.is_positive else factor
     key, multiple = upright(unsure)
@@ -118,6 +121,10 @@ def _impossible(clauses: Clauses, facts: Facts) -> bool:
             return True
         if allowed & facts.signs(key) == ZERO and refuted(_pinned(key, facts)):
             return True
+    one_sided = [(sum(signs) * key, 0 in signs) for key, signs in clauses.items() if sum(signs)]
+    for (first, weak), (second, also_weak) in combinations(one_sided, 2):
+        if not facts.signs(first + second) & (NONNEGATIVE if weak and also_weak else POSITIVE):
+            return True
     symbols = sorted(set().union(*(_symbols(key, facts) for key in clauses)), key=str)
     splits = list(islice(_splits(symbols, facts), _MOST_SPLITS + 1))
     return len(splits) <= _MOST_SPLITS and all(map(refuted, splits))
@@ -130,12 +137,16 @@ def _symbols(expression: sp.Expr, facts: Facts) -> set[sp.Symbol]:
     return set().union(*found)
 
 
-def _pinned(zero: sp.Expr, facts: Facts) -> Facts:
-    """The facts with the latest symbol of a linear equation solved for."""
+def pin(zero: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
+    """The latest symbol of an equation, solved for if the equation is linear in it."""
     latest = next((s for s in reversed(list(facts.ranges)) if s in zero.free_symbols), None)
     if latest is None or not (slope := zero.diff(latest)).is_Rational:
-        return facts
-    return facts.where(latest, expanded(latest - zero / slope))
+        return {}
+    return {latest: expanded(latest - zero / slope)}
+
+
+def _pinned(zero: sp.Expr, facts: Facts) -> Facts:
+    return replace(facts, ranges={**facts.ranges, **pin(zero, facts)})
 
 
 def _splits(symbols: list[sp.Symbol], facts: Facts) -> Iterator[Facts]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, expanded, oriented, shortest, size, tidy
+from derivations.derive.algebra import NoRule, expanded, identities, oriented, shortest, size, tidy
 from derivations.derive.board import Board
 from derivations.derive.conditions import implies, simplified
 from derivations.derive.logs import split_logs
@@ -96,7 +96,8 @@ def derive_estimate(board: Board, objective: sp.Expr, region: Region, goal: Goal
 
 def _name_totals(board: Board, joints: list[Joint]) -> dict[sp.Basic, sp.Basic]:
     """Names for the statistics that only the solution brings in, such as a median."""
-    parts = sp.Tuple(*(case.when for joint in joints for case in joint.values()))
+    cases = [case for joint in joints for case in joint.values()]
+    parts = sp.Tuple(*(case.when for case in cases), *(case.value or 0 for case in cases))
     names: dict[sp.Basic, sp.Basic] = {}
     for total in sorted(parts.atoms(OverRows), key=lambda total: (size(total), total.word)):
         letter = total.term.name if total.term.is_Symbol else "y"
@@ -220,7 +221,11 @@ def _joined(symbol: sp.Symbol, first: Case, rest: Joint, profile: Profile) -> Jo
         result = value.xreplace(values)
         if result.has(*rest) or result.has(sp.zoo, sp.nan):
             return None
-        return shortest(oriented(result, facts), tidy(result, facts)) if result != value else value
+        if result == value:
+            return value
+        result = result.replace(sp.log, lambda inner: sp.log(shortest(inner, tidy(inner, facts))))
+        forms = result, result.xreplace(identities(result, facts))
+        return shortest(oriented(result, facts), *(tidy(form, facts) for form in forms))
 
     ends = (put(first.ends[0]), put(first.ends[1])) if first.ends else None
     if ends and ends[0] == ends[1]:
@@ -247,7 +252,7 @@ def _told(
 ) -> list[Step]:
     """The steps in order, each estimate under the condition for the whole optimum."""
     final = joint[symbol]
-    steps = first + later
+    steps = first + [replace(step, given=main.when) if step.sign else step for step in later]
     if final.value != main.value and final.status == "unique":
         target = Target(goal.estimate, symbol.name)
         steps.append(Step(say("Put that back in."), target, final.value))
@@ -260,12 +265,12 @@ def _told(
 
 
 def _as_ratio(board: Board, target: Target) -> None:
-    """A slope that was named while completing the square, in terms of its sums."""
+    """A slope or mean that was named while completing the square, in terms of its sums."""
     main, *others = board.results[target].cases
     if isinstance(meaning := board.meaning(main.value), sp.Piecewise):
         ratio, defined = meaning.args[0]
         if implies(board.facts, main.when, defined):
-            board.step(say("That is the least-squares slope."), target, ratio, given=main.when)
+            board.step(say("Written out:"), target, ratio, given=main.when)
             board.conclude(target, replace(main, value=ratio), *others)
 
 

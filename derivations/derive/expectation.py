@@ -14,7 +14,7 @@ from derivations.derive.algebra import NoRule, derivative, factored, separate
 from derivations.derive.board import Board
 from derivations.derive.logs import split_logs
 from derivations.derive.pieces import Piece, log_of_pieces, members
-from derivations.model.nodes import Where, indicator
+from derivations.model.nodes import indicator
 
 
 class RowLaw:
@@ -41,7 +41,7 @@ class RowLaw:
         if self.values:
             (x,) = self.observed
             product = expression * self.model.likelihood
-            return factored(sp.Add(*(_decided(product.xreplace({x: v})) for v in self.values)))
+            return factored(sp.Add(*(product.xreplace({x: v}) for v in self.values)))
         value = self._linear(expression)
         while (value := factored(value.xreplace(self._solved))).has(*self._means.values()):
             if (identity := next(self._pending, None)) is None:
@@ -86,8 +86,3 @@ class RowLaw:
             value = sp.Add(*(mean * factored(-c / slope) for mean, c in parts.items()))
             self._solved = {k: v.xreplace({pivot: value}) for k, v in self._solved.items()}
             self._solved[pivot] = value
-
-
-def _decided(expression: sp.Expr) -> sp.Expr:
-    """Take the branch of each Where whose condition has become true or false."""
-    return expression.replace(Where, lambda c, a, b: sp.Piecewise((a, c), (b, True)))

@@ -34,6 +34,8 @@ def derive_information(board: Board, row: RowLaw) -> None:
     for unknown in board.model.unknowns:
         with suppress(NoRule):
             value = simplest(row.information(unknown.symbol, unknown.symbol), board.facts)
+            if value.has(sp.Piecewise):
+                raise NoRule
             target = Target("fisher", unknown.name)
             board.step(say(reason), target, value)
             board.conclude(target, Case(sp.true, value))

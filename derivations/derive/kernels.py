@@ -7,6 +7,7 @@ of variable is tried. To recognise another family, add its shape to `_member`.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import combinations
 
 import sympy as sp
 
@@ -60,9 +61,16 @@ def _at_vertex(
     quadratic: sp.Expr, free: sp.Expr, parts: dict[sp.Expr, sp.Expr], at: sp.Symbol, facts: Facts
 ) -> sp.Expr:
     """What completing the square leaves over, in a form that subtracts no large numbers."""
-    if len(sp.Add.make_args(quadratic)) <= 2:
+    squares = [separate(term, {at}, lambda inside: True) for term in sp.Add.make_args(quadratic)]
+    if len(squares) <= 2 or any(at**2 not in square for square in squares):
         return tidy(free - parts[at] ** 2 / (4 * parts[at**2]), facts)
-    return quadratic.xreplace({at: tidy(-parts[at] / (2 * parts[at**2]), facts)})
+    # Σ w(θ - c)² leaves w·w′(c - c′)²/Σw for each pair of its squares.
+    weighted = [(s[at**2], factored(-s.get(at, 0) / (2 * s[at**2]))) for s in squares]
+    own = (factored(s.get(1, 0) - w * c**2) for s, (w, c) in zip(squares, weighted, strict=True))
+    pairs = combinations(weighted, 2)
+    return sp.Add(
+        *own, *(tidy(w * v * (c - d) ** 2 / parts[at**2], facts) for (w, c), (v, d) in pairs)
+    )
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from derivations.derive.region import Bound, Region, bounds_in, bounds_of
 from derivations.derive.signs import inside
 from derivations.derive.squares import summed_square
 from derivations.derive.statistics import Statistics
+from derivations.model.model import Variable
 from derivations.model.nodes import OverRows, RowProduct, indicator
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
@@ -50,10 +51,9 @@ def derive_likelihood(board: Board) -> Likelihood:
         if moving:
             raise NoRule
         row, row_log = _with_censoring(board, row_log)
-    elif _mixes(row_log, statistics) and not model.covariates and len(model.observed) == 1:
-        if members(model.observed[0].range) and not moving:
-            pieces = tabulated(model.likelihood, model.observed[0])
-            row_log = log_of_pieces(pieces, board.facts)
+    elif (column := _mixing_column(row_log, statistics)) and not moving:
+        pieces = tabulated(model.likelihood, column)
+        row_log = log_of_pieces(pieces, board.facts)
     if len(pieces) > 1:
         statistics.count_pieces([condition for _, condition in pieces])
     log = _summed(row_log, statistics)
@@ -62,8 +62,11 @@ def derive_likelihood(board: Board) -> Likelihood:
     return likelihood
 
 
-def _mixes(row_log: sp.Expr, statistics: Statistics) -> bool:
-    return any(map(statistics.of_row, separate(row_log, statistics.unknowns, statistics.of_row)))
+def _mixing_column(row_log: sp.Expr, statistics: Statistics) -> Variable | None:
+    """The one column that will not come apart from the unknowns, if it has just a few values."""
+    functions = sp.Tuple(*separate(row_log, statistics.unknowns, statistics.of_row))
+    columns = [column for column in statistics.board.model.columns if functions.has(column.symbol)]
+    return columns[0] if len(columns) == 1 and members(columns[0].range) else None
 
 
 def _summed(row_log: sp.Expr, statistics: Statistics) -> sp.Expr:
@@ -89,7 +92,11 @@ def log_tail(board: Board, row_log: sp.Expr, side: int) -> sp.Expr:
     if named is not None and named.family.survival and side > 0:
         return log_of(named.formula(named.family.survival, column.symbol), board.facts)
     if column.range.discrete:
-        raise NoRule
+        step = separate(row_log, {column.symbol})
+        if set(step) - {1} != {column.symbol} or side < 0 or column.range.high != sp.oo:
+            raise NoRule
+        ratio = exp_of(step[column.symbol])  # the tail is a geometric series
+        return gathered(row_log + log_of(ratio / (1 - ratio), board.facts), board.facts)
     other = sp.Dummy(positive=column.symbol.is_nonnegative or None, real=True)
     ends = (column.symbol, column.range.high) if side > 0 else (column.range.low, column.symbol)
     facts = board.facts.where(column.symbol, inside(column.range))

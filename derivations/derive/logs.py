@@ -15,7 +15,7 @@ from derivations.derive.signs import Facts
 from derivations.model.nodes import RowProduct, RowSum
 
 
-def log_of(value: sp.Expr, facts: Facts) -> sp.Expr:
+def log_of(value: sp.Expr, facts: Facts, factor_sums: bool = True) -> sp.Expr:
     """The log of a positive product as a sum. Only factors of known sign are split off."""
     terms, unsure = [], sp.S.One
     for factor in sp.Mul.make_args(value):
@@ -24,7 +24,7 @@ def log_of(value: sp.Expr, facts: Facts) -> sp.Expr:
             terms.append(exponent)
         elif (sign := facts.direction(base)) or not exponent.is_Integer:
             unsure *= sign**exponent if sign < 0 and exponent.is_Integer else 1
-            parts = sp.Add.make_args(_log_of_base(-base if sign < 0 else base, facts))
+            parts = sp.Add.make_args(_log_of_base(-base if sign < 0 else base, facts, factor_sums))
             terms += [exponent * part for part in parts]
         else:
             unsure *= factor
@@ -32,13 +32,16 @@ def log_of(value: sp.Expr, facts: Facts) -> sp.Expr:
     return sp.Add(*terms, exponent * sp.log(base) if exponent % 2 else sp.log(unsure))
 
 
-def _log_of_base(base: sp.Expr, facts: Facts) -> sp.Expr:
+def _log_of_base(base: sp.Expr, facts: Facts, factor_sums: bool) -> sp.Expr:
     if base.is_Rational:
         return sp.log(base.p) - sp.log(base.q)
     # One denominator would turn a mixture of densities inside out.
-    if base.is_Add and sum(map(_is_transcendental, base.args)) < 2:
-        base = pulled_out(shortest(pulled_out(whole(sp.together, base)), factored(base)))
-    return log_of(base, facts) if base.is_Mul or base.as_base_exp()[1] != 1 else sp.log(base)
+    if factor_sums and base.is_Add and sum(map(_is_transcendental, base.args)) < 2:
+        product = pulled_out(shortest(pulled_out(whole(sp.together, base)), factored(base)))
+        return log_of(product, facts, factor_sums=False)
+    if base.is_Mul or base.as_base_exp()[1] != 1:
+        return log_of(base, facts, factor_sums)
+    return sp.log(base)
 
 
 def _is_transcendental(term: sp.Expr) -> bool:

@@ -20,7 +20,7 @@ def mean_and_variance(law: Law) -> tuple[Moment, Moment]:
         (mean, if_mean), (variance, if_variance) = (_stated(law, k) for k in ("mean", "variance"))
         mean = solved(law.inner, law.variable, mean)
         return (mean, if_mean), (variance / slope**2, if_variance)
-    if law.facts.nonnegative(law.span.low):
+    if law.facts.nonnegative(law.span.low) and not law.inner.has(sp.exp):
         (mean, if_mean), (square, if_square) = (power_mean(law, sp.S(power)) for power in (1, 2))
         return (mean, if_mean), (simplest(square - mean**2, law.facts), if_square)
     # The derivatives of log E[exp(tθ)] at t = 0 are the mean and the variance.

@@ -10,7 +10,7 @@ from functools import cached_property
 import sympy as sp
 
 from derivations.derive.algebra import NoRule, derivative, solved, tidy
-from derivations.derive.conditions import implies, relation, simplified
+from derivations.derive.conditions import implies, pin, relation, simplified
 from derivations.derive.ends import finite_when
 from derivations.derive.logs import split_logs
 from derivations.derive.records import Case, Prose, Step, say
@@ -177,7 +177,21 @@ def _cases(climb: Climb, found: Crossing) -> tuple[Case, ...]:
                 signs = relation(pushes[side], here), relation(pushes[-side], there)
                 cases += _at_end(climb, found, side, climb.when(live, *signs))
         cases += _plateau(climb, level)
+    if not found.single:
+        cases += [case for push in pushes.values() for case in _on_boundary(climb, push)]
     return (*cases, *_plateau(climb, climb.when(relation(found.scale, ZERO))))
+
+
+def _on_boundary(climb: Climb, push: sp.Expr) -> list[Case]:
+    """Where a quadratic vanishes at an end, a term drops out: solve that simpler problem."""
+    when = climb.when(relation(push, ZERO))
+    if not when.is_Relational or not (value := pin(when.lhs - when.rhs, climb.around)):
+        return []
+    try:
+        found = smooth(replace(climb, objective=climb.objective.xreplace(value))).cases
+    except NoRule:
+        return []
+    return [replace(case, when=climb.when(when, case.when)) for case in found]
 
 
 def _reaches(climb: Climb, found: Crossing, side: int, push: sp.Expr) -> bool:

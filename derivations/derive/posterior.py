@@ -119,7 +119,8 @@ def with_names(board: Board, law: Law, label: str = "n") -> Law:
         if not (base.is_Symbol and abs(power) == 1):
             base, power = _LETTERS.get(key, "abc"[place]), 1
         if size(fixed) > 1 and not fixed.is_number and not moving.is_Add:
-            fixed = board.name([f"{base}_{label}"], fixed**power) ** power
+            wishes = [f"{letter}_{label}" for letter in (base, *"cdef")]
+            fixed = board.name(wishes, fixed**power) ** power
         values.append(fixed * moving)
     member = law.member.family(*values)
     span = inside(member.support) if law.inner == law.variable else law.span

@@ -19,7 +19,7 @@ from derivations.derive.algebra import (
     solved,
     tidy,
 )
-from derivations.derive.signs import NONZERO, ZERO, Facts
+from derivations.derive.signs import NONZERO, Facts
 from derivations.model.ranges import Interval
 
 
@@ -78,23 +78,19 @@ def crossing(
             root = _falling_root(constant, slope, leading, facts)
             descartes = facts.nonnegative(low) and facts.positive(-leading)
             single = concave or (descartes and facts.nonnegative(constant))
-            inside = facts.nonnegative(at_low) and facts.nonnegative(at_high)
-            if inside and facts.signs(leading) <= NONZERO:
-                # The root is in the range, though a zero at an end no longer says that it is there.
-                single = True
-                at_low = _beyond(at_low, root - low, span.low_closed, facts)
-                at_high = _beyond(at_high, high - root, span.high_closed, facts)
-            elif facts.signs(at_low) >= ZERO and low == 0:
+            within = facts.nonnegative(at_low) and facts.nonnegative(at_high)
+            if within and facts.signs(leading) <= NONZERO:
+                # The root lies in the range or on an end, and on a closed end it is the answer.
+                at_low = sp.S.One if span.low_closed else at_low
+                at_high = sp.S.One if span.high_closed else at_high
                 single = False
+            elif low == 0 and 0 in facts.signs(at_low):
+                single = False  # a zero here may come from clearing a denominator
         case _:
             raise NoRule
     value = None if root is None else solved(inner, variable, root)
     degree = len(coefficients) - 1
     return Crossing(inner, degree, root, value, at_low, at_high, low, high, scale, single, leading)
-
-
-def _beyond(at_end: sp.Expr, distance: sp.Expr, closed: bool, facts: Facts) -> sp.Expr:
-    return sp.S.One if closed or facts.positive(at_end) or distance.has(sp.oo) else distance
 
 
 def _at(coefficients: list[sp.Expr], point: sp.Expr) -> sp.Expr:

@@ -18,26 +18,31 @@ _LINE = Interval(-sp.oo, sp.oo, False, False)
 
 
 def median(climb: Climb) -> Solution:
-    """-c·Σ|a(x) - θ| is largest at the median of a(x)."""
-    variable = climb.variable
+    """-c·Σ|a(x) - θ| is largest at the median of a(x), or as near to it as the range allows."""
+    variable, span = climb.variable, climb.span
     parts = separate(climb.objective, {variable})
     parts.pop(sp.S.One, None)
     (total, weight), *others = parts.items() or [(None, None)]
     if others or not isinstance(total, RowSum) or not isinstance(total.term, sp.Abs):
         raise NoRule
     gap = total.term.args[0]
-    if not gap.diff(variable).is_number or not climb.facts.positive(-weight) or climb.span != _LINE:
+    if not gap.diff(variable).is_number or not climb.facts.positive(-weight) or span.discrete:
         raise NoRule
     row = solved(gap, variable, sp.S.Zero)
-    low, middle, high = (kind(row) for kind in (RowMedianLow, RowMedian, RowMedianHigh))
+    low, middle, high = (
+        sp.Min(span.high, sp.Max(span.low, kind(row)))
+        for kind in (RowMedianLow, RowMedian, RowMedianHigh)
+    )
+    ends = [(low, span.low, span.low_closed), (span.high, high, span.high_closed)]
+    allowed = sp.And(*(a > b for a, b, closed in ends if not closed and not (a - b).has(sp.oo)))
     reason = say(
         "Moving {} up takes it away from the points below it and towards those above. The sum of "
         "distances therefore falls until half the points lie on each side, and rises after.",
         variable,
     )
     tie = say("Every value between the two middle points is as good.")
-    single = sp.Eq(low, high, evaluate=False)
-    cases = Case(single, middle), Case(sp.true, middle, "interval", (low, high), tie)
+    single = sp.And(allowed, sp.Eq(low, high, evaluate=False))
+    cases = Case(single, middle), Case(allowed, middle, "interval", (low, high), tie)
     return Solution((climb.step(climb.goal.estimate, reason, middle, given=single),), cases)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import sympy as sp
 
 from derivations.model.nodes import OverRows, RowProduct, Where
-from derivations.model.ranges import Interval, Scalars
+from derivations.model.ranges import Finite, Interval, Scalars
 
 Signs = frozenset[int]
 POSITIVE, ZERO, NEGATIVE = Signs({1}), Signs({0}), Signs({-1})
@@ -68,11 +68,15 @@ class Facts:
         number, symbol = key.as_coeff_Add()
         range_ = self.ranges.get(symbol)
         closed = 0 in signs and 0 in self.signs(key)
+        if isinstance(range_, Interval) and range_.low == -number:
+            signs -= NEGATIVE
         if (
             isinstance(range_, Interval)
             and sum(signs) > 0
             and (-number - range_.low).is_extended_nonnegative
         ):
+            if range_.discrete and number.is_integer and not closed:
+                number, closed = number - 1, True
             return facts.where(symbol, replace(range_, low=-number, low_closed=closed))
         return facts
 
@@ -143,13 +147,22 @@ class Facts:
         found = ANY
         if isinstance(meaning := self.ranges.get(node), sp.Expr):
             return self.signs(meaning)
+        symbol, *others = node.free_symbols or [None]
+        if (
+            not others
+            and isinstance(finite := self.ranges.get(symbol), Finite)
+            and not node.has(OverRows, Where)
+        ):
+            values = [node.xreplace({symbol: value}) for value in finite.values]
+            if all(value.is_number for value in values):
+                return Signs().union(*map(_by_assumptions, values))
         if node.is_Add:
             found = ZERO
             for term in node.args:
                 found = plus(found, self.signs(term))
             if len(found) == 1:
                 return found
-            if rise := _rise(node):
+            if (rise := _rise(node)) is not None:
                 return self.signs(rise)
         for bound in range(3):
             reading = _Reading(self, bound)
@@ -165,12 +178,17 @@ def _by_assumptions(node: sp.Expr) -> Signs:
 
 
 def _rise(node: sp.Add) -> sp.Expr | None:
-    """c·(a - b), which has the sign of c·(f(a) - f(b)) when f is log or digamma."""
-    if len(node.args) == 2:
-        (c, first), (d, second) = (term.as_coeff_Mul() for term in node.args)
-        rising = [f for f in (first, second) if isinstance(f, sp.log) or _is_digamma(f)]
-        if c == -d and len(rising) == 2 and type(first) is type(second):
-            return c * (first.args[-1] - second.args[-1])
+    """Something plainer with the same sign: ab - c for log a + log b - log c, a - b for ψ(a) - ψ(b)."""
+    numbers, functions = zip(*(term.as_coeff_Mul() for term in node.args), strict=True)
+    if len(set(map(abs, numbers))) > 1:
+        return None
+    logs = all(isinstance(function, sp.log) for function in functions)
+    if logs or (sorted(map(sp.sign, numbers)) == [-1, 1] and all(map(_is_digamma, functions))):
+        sides = (
+            [f.args[-1] for c, f in zip(numbers, functions, strict=True) if c * side > 0]
+            for side in (1, -1)
+        )
+        return sp.Mul(*next(sides)) - sp.Mul(*next(sides))
     return None
 
 

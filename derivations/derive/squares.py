@@ -8,7 +8,7 @@ import sympy as sp
 
 from derivations.derive.algebra import separate
 from derivations.derive.statistics import Statistics
-from derivations.model.nodes import N
+from derivations.model.nodes import N, Where
 from derivations.model.ranges import Interval
 
 
@@ -73,6 +73,8 @@ def _projection(
     if not board.facts.positive(norm):
         ratio = sp.Piecewise((ratio, norm > 0), (0, True))
     wishes = [f"{labels}_w"] if column == 1 else ["b", "c", "h"]
+    if isinstance(weight, Where) and column == 1:
+        wishes = [norm.name.replace("n", "m"), "m"]
     slope = board.name(wishes, ratio, Interval(-sp.oo, sp.oo, False, False))
     if column != 1:
         board.facts = board.facts.where(slope, cross / norm)  # slope·norm = cross even at norm = 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, separate
+from derivations.derive.algebra import NoRule, pulled_out, separate
 from derivations.derive.board import Board
 from derivations.derive.region import Bound
 from derivations.derive.signs import Facts
@@ -27,7 +27,7 @@ class Statistics:
 
     def over_rows(self, row_log: sp.Expr) -> sp.Expr:
         """Σ over rows of a log-density, as Σ η(θ)·T(x) wherever unknowns and data come apart."""
-        if (anchored := self._from_minimum(row_log)) is not None:
+        if (anchored := self._from_extreme(row_log)) is not None:
             return anchored
         terms, constant = [], sp.S.Zero
         for function, row in separate(row_log, self.unknowns, self.of_row).items():
@@ -35,7 +35,7 @@ class Statistics:
             if function == 1:
                 constant = row
             elif mixed == 1:
-                terms.append(function * self.total(row))
+                terms.append(function * self._signed_total(row))
             else:
                 for term, factor in separate(row, self.columns).items():
                     terms.append(sp.Mul(outside, factor, RowSum(mixed * term)))
@@ -53,25 +53,46 @@ class Statistics:
                 terms.append(factor * (self.board.known_as(RowSum(term)) or RowSum(term)))
         return sp.Add(*terms)
 
-    def _from_minimum(self, row_log: sp.Expr) -> sp.Expr | None:
-        """Beside an unknown lower end, measure each row from the smallest: Σ(x - min x).
+    def _signed_total(self, row: sp.Expr) -> sp.Expr:
+        """The same, but as one statistic if its parts would hide that it has a sign."""
+        total, whole = self.total(row), pulled_out(row)
+        if self.board.facts.direction(total) or not (side := self._row_facts().direction(whole)):
+            return total
+        factor, term = (side * whole).as_independent(*self.columns, as_Add=False)
+        return side * factor * self.sum(term)
+
+    def _from_extreme(self, row_log: sp.Expr) -> sp.Expr | None:
+        """Beside one unknown end, measure each row from the extreme one: Σ(x - min x).
 
         That sum is never negative, and it is exactly zero when all the rows are equal.
         """
         (column, found), *others = self.extremes.items() or [(None, {})]
-        if others or set(found) != {RowMin} or row_log.free_symbols & self.columns != {column}:
+        if others or len(found) != 1 or row_log.free_symbols & self.columns != {column}:
             return None
-        start = {column: found[RowMin]}
-        facts = self.board.facts.where(column, Interval(found[RowMin], sp.oo, True, False))
+        ((kind, extreme),) = found.items()
+        reach = self.range_of(column, self.columns)
+        end = {"low": extreme, "low_closed": True}
+        reach = replace(
+            reach, **(end if kind is RowMin else {"high": extreme, "high_closed": True})
+        )
+        facts, start = self.board.facts.where(column, reach), {column: extreme}
         terms = [N * term.xreplace(start) for term in sp.Add.make_args(row_log)]
         for term, factor in separate(row_log, {column}).items():
-            if term != 1:
-                parts = _with_ratios({term: sp.S.One, sp.S.One: -term.xreplace(start)})
-                excess = sp.Add(*(part * c for part, c in parts.items()))
-                if term.has(*self.unknowns) or not facts.nonnegative(excess):
-                    return None
-                range_ = Interval(sp.S.Zero, sp.oo, True, False)
-                terms.append(factor * self.board.name(self._wishes(term), RowSum(excess), range_))
+            if term == 1:
+                continue
+            side = facts.direction(term - term.xreplace(start))
+            if term.has(*self.unknowns) or not side:
+                return None
+            if not factor.has(*self.unknowns):
+                terms.append(factor * (RowSum(term) - N * term.xreplace(start)))
+                continue
+            excess = side * (term - term.xreplace(start))
+            if isinstance(term, sp.log):
+                excess = sp.log((term.args[0] / term.args[0].xreplace(start)) ** side)
+            range_ = Interval(sp.S.Zero, sp.oo, True, False)
+            terms.append(
+                side * factor * self.board.name(self._wishes(term), RowSum(excess), range_)
+            )
         return sp.Add(*terms)
 
     def sum(self, term: sp.Expr, wishes: tuple[str, ...] = ()) -> sp.Expr:
@@ -143,9 +164,7 @@ class Statistics:
     def range_of(self, term: sp.Expr, also_free_of: set[sp.Symbol] | None = None) -> Interval:
         """Ends that one row's value cannot pass, whatever the unknowns are."""
         facts = self._row_facts()
-        hidden = self.unknowns | (
-            also_free_of or set(self.observed) | term.free_symbols & self.columns
-        )
+        hidden = self.unknowns | (also_free_of or term.free_symbols & self.columns)
         candidates = [sp.S.Zero, sp.S.One] if isinstance(term, Where) else self._ends(term, facts)
         candidates = [end for end in candidates if not end.has(*hidden) and end.is_finite]
         low = next((end for end in candidates if facts.nonnegative(term - end)), -sp.oo)

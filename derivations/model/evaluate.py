@@ -66,7 +66,6 @@ ELEMENTWISE: dict[type, Callable[..., Any]] = {
     **{getattr(sp, f): getattr(np, f) for f in "exp sign sin cos tan sinh cosh tanh floor".split()},
     **{getattr(sp, f"a{f}"): getattr(np, f"arc{f}") for f in ("sin", "cos", "tan", "tan2", "tanh")},
     **{getattr(sp, f): _special(f) for f in ("erf", "erfc", "gamma")},
-    sp.Add: _folded(operator.add),
     sp.Abs: np.abs,
     sp.ceiling: np.ceil,
     sp.Min: _folded(np.minimum),
@@ -154,6 +153,17 @@ def _product(node: sp.Mul) -> Compiled:
         return np.where(rest == 0, 0.0, multiply(rest, *factors[len(above) :][: len(logs)]))
 
     return applied(product, *above, *logs, *(factor.base for factor in below))
+
+
+@compile_node.register
+def _total(node: sp.Add) -> Compiled:
+    """c ± c·erf z is c·erfc(∓z), which keeps its digits in the tail."""
+    number, rest = node.as_coeff_Add()
+    factor, function = rest.as_coeff_Mul()
+    if isinstance(function, sp.erf) and abs(factor) == abs(number):
+        tail = applied(_special("erfc"), -factor / number * function.args[0])
+        return lambda values: float(number) * tail(values)
+    return applied(_folded(operator.add), *node.args)
 
 
 @compile_node.register

@@ -92,7 +92,7 @@ class Scope:
                 links = zip(ops, sides, sides[1:], strict=False)
                 return sp.And(*(_COMPARISONS[type(op)](a, b) for op, a, b in links))
             case ast.IfExp():
-                return sp.Piecewise(*self._branches(node))
+                return arrays.cases(*self._branches(node))
             case ast.List(items):
                 return arrays.literal([self._value(item) for item in items])
             case ast.Subscript(vector, index):

@@ -14,11 +14,16 @@ class Where(sp.Expr):
     is_commutative = True
     is_real = True
 
+    def __new__(cls, condition: sp.Basic, then: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
+        if condition in (sp.true, sp.false):
+            return then if condition else otherwise
+        return super().__new__(cls, condition, then, otherwise)
+
     @classmethod
     def of(cls, cases: sp.Piecewise) -> sp.Expr:
         value = sp.nan
         for then, condition in reversed(cases.args):
-            value = then if condition == sp.true else cls(condition, then, value)
+            value = cls(condition, then, value)
         return value
 
 
