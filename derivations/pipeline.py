@@ -5,6 +5,7 @@ SymPy is imported only when there is work to do, so that cached commands start q
 
 from __future__ import annotations
 
+import gc
 import pickle
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -107,11 +108,13 @@ def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U
     from rich.progress import track
 
     console = Console(stderr=True)
-    calls = (delayed(_pickled_result)(job, item) for item in items)
+    calls = (delayed(_pickled_result)(job, item, gc.get_threshold()) for item in items)
     results = map(pickle.loads, Parallel(n_jobs=-1, batch_size=1, return_as="generator")(calls))
     quiet = not console.is_terminal
     return list(track(results, label, len(items), console=console, transient=True, disable=quiet))
 
 
-def _pickled_result(job: Callable[[T], object], item: T) -> bytes:
+def _pickled_result(job: Callable[[T], object], item: T, thresholds: tuple[int, ...]) -> bytes:
+    """In a worker, which collects garbage as seldom as its parent does."""
+    gc.set_threshold(*thresholds)
     return store.pickled(job(item))

@@ -1,5 +1,7 @@
 """The `derivations` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -8,6 +10,9 @@ from derivations.errors import InputError
 
 def main() -> None:
     """Exit codes: 0 fine; 1 a formula or claim does not hold; 2 bad input; 3 undecided."""
+    # SymPy makes many objects and little garbage, so collecting less often saves a sixth of a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from derivations.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):

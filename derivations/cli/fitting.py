@@ -51,7 +51,7 @@ def run(request: Request, plot: Path | None, page: Path | None, as_json: bool, c
     _write_files(result, plot, page)
     if as_json:
         warn(reading.warnings)
-        echo = {"columns": reading.columns, "count": reading.count, "remarks": reading.remarks}
+        echo = {key: getattr(reading, key) for key in ("source", "columns", "count", "remarks")}
         print(json_text(result.as_json() | {"probability": probabilities, "data": echo}))
     else:
         print(report(result, reading, probabilities))
@@ -63,7 +63,11 @@ def _reading(model: Model, request: Request) -> Reading:
     for option in filter(re.compile(r"--|-[A-Za-z]").match, words):
         raise InputError(f"no such option: {option}; see `derivations fit --help`")
     if not words:
-        return read_example(model, known)
+        if request.layout != Layout():
+            raise InputError("the options describe a table, but none is given; - is standard input")
+        example = read_example(model, known)
+        warn(["no data is given, so this is the model's worked example; - is standard input"])
+        return example
     files = [word for word in words if word == "-" or FILE_NAME.fullmatch(word) or _exists(word)]
     if files and len(words) > 1:
         raise InputError(f"give one table, not {' '.join(words[:5])}")

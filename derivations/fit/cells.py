@@ -22,7 +22,7 @@ BINARY_LABELS: tuple[Labels, ...] = (
     {"yes": 1, "no": 0, "Y": 1, "N": 0},
     {"success": 1, "failure": 0},
 )
-MARKS = {".": "decimal points", ",": "decimal commas"}
+MARKS = (".", ",")
 _SPACERS = " \u00a0\u202f\u2009'’"
 
 
@@ -73,7 +73,7 @@ class _Attempt:
 
 
 def numbers(
-    columns: Sequence[Column], decimal: str | None, point_is_decimal: bool
+    columns: Sequence[Column], decimal: str | None, likely: str | None
 ) -> tuple[list[Array], list[str]]:
     """The values of the columns, and a remark on each choice that was made in reading them.
 
@@ -82,7 +82,7 @@ def numbers(
     readings: dict[str, list[_Attempt]] = {}
     for mark in [decimal] if decimal else MARKS:
         readings[mark] = [_attempt(column, mark) for column in columns]
-        if _is_complete(readings[mark]) and _is_plain(columns, point_is_decimal):
+        if _is_complete(readings[mark]) and _is_plain(columns, likely):
             break
     complete = {mark: reading for mark, reading in readings.items() if _is_complete(reading)}
     if not complete:
@@ -90,16 +90,17 @@ def numbers(
         raise _unreadable(min(furthest, key=lambda attempt: attempt.progress))
     mark = _chosen(complete)
     remarks = [_labels_remark(attempt) for attempt in complete[mark] if attempt.labels]
-    return [attempt.values for attempt in complete[mark]], remarks + [MARKS[","]] * (mark == ",")
+    remarks += ["decimal commas"] * ("," in (mark, likely))
+    return [attempt.values for attempt in complete[mark]], remarks
 
 
 def _is_complete(reading: list[_Attempt]) -> bool:
     return all(attempt.progress == 1 for attempt in reading)
 
 
-def _is_plain(columns: Sequence[Column], point_is_decimal: bool) -> bool:
+def _is_plain(columns: Sequence[Column], likely: str | None) -> bool:
     texts = [column.cells for column in columns if column.cells.dtype.kind != "f"]
-    doubtful = "," if point_is_decimal else ",."
+    doubtful = "," if likely == "." else ",."
     return not any((np.strings.find(text, mark) >= 0).any() for text in texts for mark in doubtful)
 
 

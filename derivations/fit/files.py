@@ -27,7 +27,9 @@ DELIMITERS = "\t;,| "
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1250", "cp1251")
 TOTAL = re.compile(r"\b(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
-DECIMAL_POINT = re.compile(r"\.(\d\d?|\d{4,})(?![\d.])|\b0\.\d")  # cannot part thousands
+DECIMAL = re.compile(
+    r"-?(?:\d+([.,])(?:\d\d?|\d{4,})|0([.,])\d+)"
+)  # its mark cannot part thousands
 
 
 def file_table(path: str | Path, words: Words, layout: Layout) -> Table:
@@ -59,22 +61,30 @@ class _Text:
         except csv.Error:
             raise InputError(f"row {reader.line_num}: a cell has no end; close its quote") from None
 
-    def plain_numbers(self, delimiter: str, start: Start, positions: Sequence[int]) -> Cells | None:
+    def at_once(self, delimiter: str, start: Start, positions: Sequence[int]) -> Cells | None:
         """Much faster than `_cells`, to which it leaves any table with something to explain."""
-        first, tail = start.body[0][0], self.content[-1000:]
+        (first, cells), tail = start.body[0], self.content[-1000:]
         end = len(self.content) - len(tail) + len(tail.rstrip())
         rows = range(first, self.content.count(b"\n", 0, end) + 2)
-        fields = [(str(at), float if at in positions else "U1") for at in range(start.width)]
+        words = {at for at, cell in enumerate(cells) if cell.strip().isalpha()}
+        kinds = {at: object if at in words else float for at in positions}
+        fields = [(str(at), kinds.get(at, "U1")) for at in range(start.width)]
         try:
             table = np.loadtxt(
                 self.lines(), fields, None, delimiter, skiprows=first - 1, quotechar='"', ndmin=1
             )
         except ValueError:
             return None
+        columns = {at: table[str(at)].astype(TEXT if at in words else float) for at in positions}
+        blanks = (np.strings.strip(columns[at], " \t`") == "" for at in words & columns.keys())
         has_gaps = len(table) != len(rows) or (start.header and start.header[0] < first - 1)
-        if has_gaps or TOTAL.search(tail.decode(self.encoding, "replace")):
+        if (
+            has_gaps
+            or any(map(np.any, blanks))
+            or TOTAL.search(tail.decode(self.encoding, "replace"))
+        ):
             return None
-        return Cells({at: np.ascontiguousarray(table[str(at)]) for at in positions}, rows)
+        return Cells(columns, rows)
 
 
 def _text(source: str, content: bytes, words: Words, layout: Layout) -> Table:
@@ -85,16 +95,25 @@ def _text(source: str, content: bytes, words: Words, layout: Layout) -> Table:
     delimiter, start = _best_split(text, words)
     if start.header is None and len(start.body) == 1 and len(words.names) == 1:
         return typed_table([text.lines().read()], source)
-    # Where semicolons part the cells, a point may well part thousands.
-    head = " ".join(cell for _, cells in start.body for cell in cells)
-    point = layout.decimal != "," and (delimiter != ";" or bool(DECIMAL_POINT.search(head)))
+    mark = layout.decimal or _evident_mark(delimiter, start)
 
     def read(positions: Sequence[int]) -> Cells:
-        may_be_plain = start.body and (point or b"." not in content)
-        plain = text.plain_numbers(delimiter, start, positions) if may_be_plain else None
-        return plain or _cells(text.rows(delimiter), start, positions)
+        quick, body = None, start.body
+        if body and mark == "," != delimiter and b"." not in content:
+            pointed = _Text(content.replace(b",", b"."), encoding)
+            quick = pointed.at_once(delimiter, start, positions)
+        elif body and (mark == "." or b"." not in content):
+            quick = text.at_once(delimiter, start, positions)
+        return quick or _cells(text.rows(delimiter), start, positions)
 
-    return Table(source, start.names(), read, start.header is not None, point)
+    return Table(source, start.names(), read, start.header is not None, mark)
+
+
+def _evident_mark(delimiter: str, start: Start) -> str | None:
+    """The point, unless the first rows show a comma; among semicolons, only what they show."""
+    cells = (cell.strip() for _, row in start.body for cell in row)
+    shown = {found[1] or found[2] for cell in cells if (found := DECIMAL.fullmatch(cell))}
+    return shown.pop() if len(shown) == 1 else None if delimiter == ";" or shown else "."
 
 
 def _best_split(text: _Text, words: Words) -> tuple[str, Start]:

@@ -119,7 +119,7 @@ def _numbers(
         )
         for at, variable in owners.items()
     ]
-    values, remarks = numbers(columns, layout.decimal, table.point_is_decimal)
+    values, remarks = numbers(columns, layout.decimal, table.mark)
     return dict(zip(owners, values, strict=True)), remarks
 
 

@@ -42,7 +42,7 @@ class Table:
     header: tuple[str, ...]
     read: Callable[[Sequence[int]], Cells]
     has_header: bool = True
-    point_is_decimal: bool = True  # whether 1.234 is read without a question
+    mark: str | None = "."  # the decimal mark, as far as the first rows tell
 
 
 def plain_name(name: str) -> str:
