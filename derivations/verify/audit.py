@@ -8,10 +8,12 @@ import sympy as sp
 
 from derivations.derive.records import Derivation, Result, Section, Step, say
 from derivations.errors import InputError
+from derivations.model.model import Model
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
 from derivations.verify.counterexamples import counterexample
+from derivations.verify.identity import with_named_priors
 from derivations.verify.search import Tally, ordinary_trials, search
 from derivations.verify.verified import MIN_CASES, Check, Failure
 
@@ -34,8 +36,9 @@ class Line:
 
 
 def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], tuple[Failure, ...]]:
-    lines = [*_steps(derivation), *_results(derivation), *_jeffreys(derivation)]
-    search([line.tally for line in lines], ordinary_trials(derivation))
+    tried = with_named_priors(derivation)
+    lines = [*_steps(derivation), *_results(derivation), *_priors(derivation.model, tried.model)]
+    search([line.tally for line in lines], ordinary_trials(tried))
     failed = [(line, f) for line in lines if (f := _failure(line, derivation.model.source))]
     passed = _withhold(derivation, failed)
     shown = {id(step) for section in passed.sections for step in section.steps}
@@ -68,15 +71,13 @@ def _results(derivation: Derivation) -> Iterator[Line]:
             yield Line("the pasted formula", result, Tally(pasted, in_floats=True))
 
 
-def _jeffreys(derivation: Derivation) -> Iterator[Line]:
-    """All else trusts the prior in the model, so one that was derived needs a check of its own."""
-    model = derivation.model
-    for name in model.jeffreys:
-        if name in model.priors:
-            prior = Assertion(
-                Target("jeffreys", name), model.priors[name].formula, up_to_constant=True
-            )
-            yield Line("the derived prior", None, Tally(prior))
+def _priors(model: Model, stand_in: Model) -> Iterator[Line]:
+    """All else trusts the prior that the trials use, so one not the user's has its own check."""
+    for name, prior in model.priors.items():
+        if name in model.jeffreys or prior != stand_in.priors[name]:
+            target = Target("jeffreys" if name in model.jeffreys else "prior", name)
+            assertion = Assertion(target, prior.formula, up_to_constant=True)
+            yield Line("the derived prior", None, Tally(assertion))
 
 
 def _failure(line: Line, model: str) -> Failure | None:
@@ -113,7 +114,7 @@ def _withhold(derivation: Derivation, failed: list[tuple[Line, Failure]]) -> Der
     steps = {id(line.owner): failure for line, failure in failed if isinstance(line.owner, Step)}
     lost = {line.target for line, _ in failed if isinstance(line.owner, Result)}
     lost |= {Target(k, t.unknown) for t in lost if t.kind == "mle" for k in ("mle_bias", "mle_var")}
-    if any(line.target.kind == "jeffreys" for line, _ in failed):
+    if any(line.owner is None for line, _ in failed):
         derivation, more = _without_priors(derivation)
         lost |= more
     broken = {s.topic for s in derivation.sections if any(id(step) in steps for step in s.steps)}
@@ -134,7 +135,7 @@ def _withhold(derivation: Derivation, failed: list[tuple[Line, Failure]]) -> Der
 
 
 def _without_priors(derivation: Derivation) -> tuple[Derivation, set[Target]]:
-    """Go back to Jeffreys's rule, which the numeric side can apply by itself."""
+    """Jeffreys's prior goes back to being a rule, which the numeric side can apply by itself."""
     model = derivation.model
     priors = {name: prior for name, prior in model.priors.items() if name not in model.jeffreys}
     sections = tuple(s for s in derivation.sections if s.topic in _WITHOUT_PRIOR)

@@ -16,11 +16,12 @@ from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
 from derivations.verify.compare import Finding
-from derivations.verify.corners import cell_trials, corner_trials
+from derivations.verify.corners import ACCURACY, cell_trials, corner_trials
 from derivations.verify.counterexamples import counterexample
 from derivations.verify.diagnosis import diagnose
 from derivations.verify.edits import is_generic, is_in_range, simpler
 from derivations.verify.guards import check_density
+from derivations.verify.identity import with_named_priors
 from derivations.verify.proof import derived_formula, is_proved
 from derivations.verify.reading import DENSITIES, Claim, claim_text, read_claim
 from derivations.verify.regions import centre_of_region, condition_for
@@ -49,8 +50,11 @@ class _Court:
 
     def __init__(self, model: Model, given: sp.Basic):
         derivation = derive(model)
-        # The trials rely on a derived prior, and on a proposed posterior of a vector or matrix.
-        self.derivation = verify(derivation).derivation if model.jeffreys else derivation
+        if model.jeffreys or with_named_priors(derivation).model != model:
+            derivation = with_named_priors(
+                verify(derivation).derivation
+            )  # the trials trust its prior
+        self.derivation = derivation
         self.given, self._trials = given, ordinary_trials(self.derivation, given)
         self.true_formula = cache(self._true_formula)
 
@@ -67,13 +71,14 @@ class _Court:
         if (formula := derived_formula(self.derivation, target)) is None:
             return None
         tally = Tally(
-            Assertion(target, formula, support=sp.true if target.kind in DENSITIES else None)
+            Assertion(target, formula, support=sp.true if target.kind in DENSITIES else None),
+            unsure_below=ACCURACY,
         )
         search([tally], self.trials())
         return formula if not tally.differed and len(tally.agreed) >= MIN_CASES else None
 
     def judge(self, text: str, claim: Assertion) -> Judgement:
-        tally = Tally(claim)
+        tally = Tally(claim, unsure_below=ACCURACY)
         search([tally], self.trials())
         formula = self.true_formula(claim.target)
         proved = (
@@ -83,6 +88,8 @@ class _Court:
         )
         if not proved:
             self._press(tally)
+        if len(tally.near) > len(tally.agreed):  # too often to be the numeric side's doing
+            tally.differed += tally.near
         if tally.differed:
             return self._against(text, tally, formula)
         cases = len(tally.agreed)
@@ -97,7 +104,7 @@ class _Court:
         """Goes on after a failure too, to learn where the claim holds."""
         wanted = UNPROVED_CASES if tally.agreed else MIN_CASES
         for trial in islice(self.trials(), 20 * wanted):
-            if len(tally.agreed) + len(tally.differed) >= wanted or tally.is_hopeless:
+            if len(tally.agreed + tally.near + tally.differed) >= wanted or tally.is_hopeless:
                 break
             tally.add(trial)
         seen = [trial for trial, _ in tally.agreed + tally.differed]
@@ -117,9 +124,7 @@ class _Court:
         cases = len(tally.agreed) + len(tally.differed)
         judgement = Judgement(text, "wrong", (), cases, counterexample=found, true_formula=true)
         if (centre := centre_of_region(tally)) is None:
-            generic = [
-                trial for trial, _ in tally.differed + tally.agreed if is_generic(trial.sample)
-            ]
+            generic = [trial for trial, _ in tally.differed if is_generic(trial.sample)]
             really = diagnose(claim, generic) if generic else None
             return replace(
                 judgement, sentences=(example, *filter(None, [really]), *ending), really=really
@@ -141,7 +146,7 @@ def _smallest(tally: Tally) -> tuple[Sample, Finding]:
         return finite, finding.error > 1e-3
 
     def still(candidate: Trial) -> Finding | None:
-        probe = Tally(tally.assertion)
+        probe = Tally(tally.assertion, unsure_below=min(ACCURACY, finding.error / 2))
         probe.add(candidate)
         return next((f for _, f in probe.differed if plainness(f) >= plainness(finding)), None)
 
@@ -176,5 +181,5 @@ def _why_undecided(tally: Tally) -> str:
 def _remarks(tally: Tally) -> Iterator[str]:
     if tally.silent:
         yield f"On {tally.silent} more, {tally.assertion.target} does not exist."
-    if tally.doubts:
-        yield f"On {len(tally.doubts)} more the numeric side was inconclusive."
+    if unsure := len(tally.doubts) + len(tally.near):
+        yield f"On {unsure} more the numeric side was inconclusive."

@@ -218,19 +218,20 @@ def _compare_optimum(
         return _compare_sides(assertion, trial, true, values)
     if assertion.value is None:
         return Finding(0.0)
-    if true.status == "interval" and not true.at:  # a ridge
-        return Finding(0.0) if assertion.status else None
-    if not true.at or (true.status != "interval" and np.isinf(true.values).any()):
-        if not assertion.status:
-            return None
+    is_placed = bool(true.at) and np.isfinite(true.values).all()
+    if not assertion.status and not (
+        is_placed and (true.status == "unique" or true.values.ndim == 1)
+    ):
+        return None  # a formula need not pick from a ridge, an endless plateau or a face
+    if true.status == "interval" and (not true.at or true.values.ndim > 1):
+        return Finding(0.0)
+    if true.status != "interval" and not is_placed:
         return _compare_limit(assertion, trial, true, values)
     claimed = _read(assertion.value, trial, true, values)
     if claimed.shape != true.values.shape:
         return _other_shape(claimed, true.values)
     expected = true.values
     if true.status == "interval":
-        if expected.ndim > 1:
-            return Finding(0.0) if assertion.status else None
         ends = np.sort(expected)
         if assertion.ends:
             said = np.array([_read(end, trial, true, values)[0] for end in assertion.ends])

@@ -19,7 +19,7 @@ from derivations.verify.samples import CORNERS, Style, mixed_style
 from derivations.verify.search import trials
 from derivations.verify.trial import Trial
 
-TOLERANCE = 1e-6  # all that the numeric side promises at extreme values
+ACCURACY = 1e-6  # all that the numeric side promises, whatever the sample
 SCREENED = 600
 MAX_CELLS = 40
 _EACH_CELL = 2
@@ -27,7 +27,7 @@ _EACH_CELL = 2
 
 def corner_trials(derivation: Derivation, given: sp.Basic) -> list[Trial]:
     """Tiny and huge hyperparameters and data, and large n."""
-    return list(trials(derivation, CORNERS, 0, TOLERANCE, given))
+    return list(trials(derivation, CORNERS, 0, ACCURACY, given))
 
 
 def cell_trials(claim: Assertion, derivation: Derivation, seen: list[Trial]) -> Iterator[Trial]:
@@ -47,7 +47,7 @@ def cell_trials(claim: Assertion, derivation: Derivation, seen: list[Trial]) -> 
 
     visits = Counter(map(cell, seen))
     styles = islice(_styles(formulas), SCREENED)
-    for trial in trials(derivation, styles, 1, TOLERANCE, claim.given):
+    for trial in trials(derivation, styles, 1, ACCURACY, claim.given):
         if may_apply(claim, trial) and visits[key := cell(trial)] < _EACH_CELL:
             visits[key] += 1
             yield trial

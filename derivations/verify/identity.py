@@ -6,6 +6,7 @@ marginal times conditionals; nothing is taken from q before the ratio has proved
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -13,8 +14,11 @@ from typing import Any
 import numpy as np
 
 from derivations.derive.records import Derivation
+from derivations.model.arrays import is_array
 from derivations.model.families import Distribution
+from derivations.model.model import Density
 from derivations.model.sample import Array, Sample
+from derivations.model.targets import Target
 from derivations.numeric import rows
 from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.problem import Problem
@@ -25,6 +29,9 @@ from derivations.verify.points import size_of
 from derivations.verify.verified import TOLERANCE
 
 Chain = dict[str, Distribution]  # each unknown's distribution, given those before it
+
+
+MIN_POINTS = 3
 
 
 class Refuted(Inconclusive):
@@ -46,19 +53,26 @@ class PosteriorByIdentity:
 
     @property
     def log_evidence(self) -> float | None:
-        return self._log_ratio(self._any) if self.problem.prior_is_proper else None
+        return self._log_normaliser(self._any) if self.problem.prior_is_proper else None
 
     def log_joint(self, points: Point) -> Array:
-        return self.problem.log_posterior(points) - self._log_ratio(self._any)
+        return self.problem.log_posterior(points) - self._log_normaliser(self._any)
 
     def log_density(self, name: str, values: Array) -> Array:
         marginal = self._marginal(name)
         return np.array([log_density(marginal, value) for value in values])
 
     def log_conditional(self, name: str, points: Point) -> Array:
-        member = self._confirm(name, set(points) - {name})
-        first = taken(points, 0)
-        conditional = member.frozen(named(self.derivation, {**self.sample.values, **first}))
+        """The points differ in `name` alone. Given all the others, it needs no chain."""
+        given = set(points) - {name}
+        if set(points) == set(self.points):
+            stated = [(len(rest), q) for (u, rest), q in self._proposals.items() if u == name]
+            if not stated:
+                raise Inconclusive(f"the conditional posterior of {name} has no formula")
+            _, fullest = max(stated, key=lambda pair: pair[0])
+            return self.problem.log_posterior(points) - self._log_ratio({name: fullest}, points)
+        values = named(self.derivation, {**self.sample.values, **taken(points, 0)})
+        conditional = self._confirmed_link(name, given).frozen(values)
         return np.array([log_density(conditional, value) for value in points[name]])
 
     def mean(self, name: str) -> Any:
@@ -80,13 +94,12 @@ class PosteriorByIdentity:
         return np.array(logs)
 
     def _marginal(self, name: str) -> Any:
-        return self._confirm(name, set()).frozen(named(self.derivation, self.sample.values))
+        return self._confirmed_link(name, set()).frozen(named(self.derivation, self.sample.values))
 
-    def _confirm(self, name: str, given: set[str]) -> Distribution:
-        """The distribution of one unknown given some others, from a chain that passes."""
+    def _confirmed_link(self, name: str, given: set[str]) -> Distribution:
         for chain in self._chains:
             if set(list(chain)[: list(chain).index(name)]) == given:
-                self._log_ratio(chain)
+                self._log_normaliser(chain)
                 return chain[name]
         raise Inconclusive(f"no factorisation of the posterior isolates {name}")
 
@@ -98,56 +111,81 @@ class PosteriorByIdentity:
 
     @cached_property
     def _chains(self) -> list[Chain]:
-        names = [unknown.name for unknown in self.derivation.model.unknowns]
-        proposals = list(self._proposals(set(names)))
+        """Each order of the unknowns in which every one is stated given some of those before it."""
         chains = []
-        for order in permutations(names):
-            links = sorted(proposals, key=lambda proposal: len(proposal[1]))
-            chain = {u: q for u, given, q in links if given <= set(order[: order.index(u)])}
-            complete = all(
-                any(u == v and g == set(order[:i]) for v, g, _ in links)
-                for i, u in enumerate(order)
-            )
-            if len(chain) == len(names) and complete:
-                chains.append({u: chain[u] for u in order})
+        for order in permutations(self.points):
+            links = sorted(self._proposals.items(), key=lambda link: len(link[0][1]))
+            found = {u: q for (u, given), q in links if given <= set(order[: order.index(u)])}
+            if len(found) == len(order) and not self._skips_a_dependence(order):
+                chains.append({name: found[name] for name in order})
         return chains
 
-    def _proposals(self, unknowns: set[str]) -> Iterator[tuple[str, frozenset[str], Distribution]]:
-        """Each stated distribution of an unknown, with the unknowns that it is given."""
-        stated = [
-            (s.target, s.value) for section in self.derivation.sections for s in section.steps
-        ]
-        stated += [
-            (target, result.main.value) for target, result in self.derivation.results.items()
-        ]
-        for target, value in stated:
-            if (
-                isinstance(value, Distribution)
-                and target
-                and target.kind in ("posterior", "conditional")
-            ):
-                yield target.unknown, mentioned(self.derivation, value) & unknowns, value
+    def _skips_a_dependence(self, order: tuple[str, ...]) -> bool:
+        """Two marginals multiply to the posterior only if the unknowns are independent."""
+        stated = self._proposals.keys()
+        exact = all((name, frozenset(order[:place])) in stated for place, name in enumerate(order))
+        return not exact and any(given for _, given in stated)
 
-    def _log_ratio(self, chain: Chain) -> float:
+    @cached_property
+    def _proposals(self) -> dict[tuple[str, frozenset[str]], Distribution]:
+        """Each stated distribution of an unknown, by that and the unknowns that it is given."""
+        return {
+            (target.unknown, mentioned(self.derivation, member).intersection(self.points)): member
+            for target, member in stated_members(self.derivation)
+            if target.kind in ("posterior", "conditional")
+        }
+
+    def _log_normaliser(self, chain: Chain) -> float:
         if (order := tuple(chain)) not in self._confirmed:
-            each = (taken(self.points, i) for i in range(size_of(self.points)))
-            proposed = np.array([self._log_chain(chain, point, self.sample) for point in each])
-            joint = self.problem.log_posterior(self.points)
-            ratios = joint - proposed
-            errors = np.abs(ratios - ratios[0]) / np.maximum(1, np.abs(joint) + abs(joint[0]))
-            if not errors.max() <= TOLERANCE:
-                worst = errors.argmax()
-                change = "a log-posterior that changes by {:.10g} between two points"
-                raise Refuted(change.format(proposed[worst] - proposed[0]), joint[worst] - joint[0])
-            self._confirmed[order] = float(ratios[np.abs(joint).argmin()])
+            self._confirmed[order] = self._log_ratio(chain, self.points)
         return self._confirmed[order]
+
+    def _log_ratio(self, chain: Chain, points: Point) -> float:
+        """Of prior × likelihood to the chain's density, if that is the same at all the points."""
+        joint = self.problem.log_posterior(points)
+        points, joint = taken(points, np.isfinite(joint)), joint[np.isfinite(joint)]
+        each = (taken(points, place) for place in range(len(joint)))
+        proposed = np.array([self._log_chain(chain, point, self.sample) for point in each])
+        if len(joint) < MIN_POINTS or np.isnan(proposed).all():
+            raise Inconclusive("the posterior could not be evaluated at enough points")
+        ratios, best = joint - proposed, np.abs(joint).argmin()
+        errors = np.abs(ratios - ratios[best]) / np.maximum(1, np.abs(joint))
+        if not errors.max() <= TOLERANCE:
+            changes = [logs[errors.argmax()] - logs[best] for logs in (proposed, joint)]
+            words = f"a log-posterior that changes by {changes[0]:.10g} between two points"
+            raise Refuted(words, changes[1])
+        return float(ratios[best])
 
     def _log_chain(self, chain: Chain, point: Point, sample: Sample) -> float:
         values = named(self.derivation, {**sample.values, **point})
         try:
-            return sum(log_density(q.frozen(values), point[name]) for name, q in chain.items())
+            with np.errstate(all="ignore"):
+                return sum(log_density(q.frozen(values), point[name]) for name, q in chain.items())
         except (ValueError, np.linalg.LinAlgError):
             return np.nan
+
+
+def stated_members(derivation: Derivation) -> Iterator[tuple[Target, Distribution]]:
+    stated = [(step.target, step.value) for part in derivation.sections for step in part.steps]
+    stated += [(target, result.main.value) for target, result in derivation.results.items()]
+    return ((t, value) for t, value in stated if t and isinstance(value, Distribution))
+
+
+def with_named_priors(derivation: Derivation) -> Derivation:
+    """A vector's prior that was typed as a formula cannot be integrated either.
+
+    The family that the derivation recognises in it stands in, and is held against the formula.
+    """
+    model, priors = derivation.model, dict(derivation.model.priors)
+    for (kind, name), member in stated_members(derivation):
+        if (
+            kind == "prior"
+            and not priors[name].named
+            and is_array(symbol := model[name].symbol)
+            and member.support == priors[name].support
+        ):
+            priors[name] = Density(member.density(symbol), member.support, member)
+    return replace(derivation, model=replace(model, priors=priors))
 
 
 def log_density(frozen: Any, value: Array) -> float:

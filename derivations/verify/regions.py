@@ -15,12 +15,13 @@ from derivations.model.targets import Target
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion, density_of, holds, subject
 from derivations.verify.compare import Finding
+from derivations.verify.corners import ACCURACY
 from derivations.verify.edits import is_generic, is_in_range, neighbours, repeated
 from derivations.verify.search import Tally, search
 from derivations.verify.trial import Trial
 
 CENTRES = 5  # samples whose neighbourhoods are tried
-NEAR_MISS = 1e-5
+NEAR_MISS = 1e-4
 CONFIRMATIONS = 16
 ROUNDS = 4
 _ENOUGH_POINTS = 3
@@ -31,7 +32,7 @@ def centre_of_region(tally: Tally) -> Trial | None:
 
     Errors that fade away mark an approximation, which is exact nowhere.
     """
-    if sum(finding.error < NEAR_MISS for _, finding in tally.differed) >= 2:
+    if sum(f.error < NEAR_MISS and t.sample.n < 100 for t, f in tally.differed) >= 2:
         return None
     found = [t for t, f in tally.agreed + tally.differed if _agrees(t, f) and is_generic(t.sample)]
     found.sort(key=lambda trial: -min(trial.sample.n, 20))
@@ -48,7 +49,7 @@ def _agrees(trial: Trial, finding: Finding) -> bool:
 
 def _holds_around(claim: Assertion, centre: Trial) -> bool:
     for samples in chain([[centre.sample]], neighbours(centre.sample, centre.model)):
-        tally = Tally(claim)
+        tally = Tally(claim, unsure_below=ACCURACY)
         for sample in (sample for sample in samples if is_in_range(sample, centre.model)):
             if not any(_agrees(*pair) for pair in tally.agreed + tally.differed):
                 tally.add(Trial(centre.derivation, sample))
@@ -64,7 +65,9 @@ def condition_for(tally: Tally, derivation: Derivation, fresh: Iterator[Trial]) 
     for _ in range(ROUNDS):
         if (condition := _best(candidates, agreed, differed)) is None:
             return None
-        under = Tally(replace(claim, given=claim.given & condition), CONFIRMATIONS)
+        under = Tally(
+            replace(claim, given=claim.given & condition), CONFIRMATIONS, unsure_below=ACCURACY
+        )
         search([under], islice(fresh, 400))
         if not under.differed:
             return condition if len(under.agreed) >= CONFIRMATIONS // 2 else None

@@ -26,11 +26,17 @@ MAX_FRUITLESS = 80  # numeric attempts that tell nothing about an assertion
 
 @dataclass
 class Tally:
-    """What has been seen of one assertion so far."""
+    """What has been seen of one assertion so far.
+
+    `in_floats` makes overflow count against it. An error above the tolerance but `unsure_below`
+    a limit is `near`: it is no pass, but too small to accuse a user of.
+    """
 
     assertion: Assertion
     wanted: int = MIN_CASES
     in_floats: bool = False
+    unsure_below: float = 0.0
+    near: list[tuple[Trial, Finding]] = field(default_factory=list)
     agreed: list[tuple[Trial, Finding]] = field(default_factory=list)
     differed: list[tuple[Trial, Finding]] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
@@ -39,7 +45,8 @@ class Tally:
 
     @property
     def is_hopeless(self) -> bool:
-        return 3 * len(self.doubts) + self.silent >= MAX_FRUITLESS
+        fruitless = 3 * (len(self.doubts) + len(self.near)) + self.silent
+        return fruitless >= MAX_FRUITLESS + 6 * len(self.agreed)
 
     @property
     def is_open(self) -> bool:
@@ -85,9 +92,12 @@ class Tally:
             return
         if finding is None:
             self.silent += 1
+        elif finding.error <= trial.tolerance:
+            self.agreed.append((trial, finding))
         else:
-            side = self.agreed if finding.error <= trial.tolerance else self.differed
-            side.append((trial, finding))
+            (self.near if finding.error < self.unsure_below else self.differed).append(
+                (trial, finding)
+            )
 
 
 def trials(

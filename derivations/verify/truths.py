@@ -1,6 +1,7 @@
 """What each target is on one sample, according to the numeric side."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from random import Random
@@ -168,7 +169,11 @@ def _given(trial: Trial, row: Any = 0) -> tuple[Point, dict[str, Any]]:
 
 def _fisher(trial: Trial, name: str, averaged: bool = False) -> Truth:
     chosen, counts = np.unique(trial.row_numbers if averaged else 0, return_counts=True)
-    find = _fixed_curvature if is_array(trial.model[name].symbol) else rows.fisher
+    find = (
+        _fixed_curvature
+        if any(is_array(v.symbol) for v in (trial.model[name], *trial.model.observed))
+        else rows.fisher
+    )
     each = np.array([find(trial.model, _given(trial, row)[1], name) for row in chosen])
     return _number(np.average(each, axis=0, weights=counts), trial.scattered(1), floor=1e-3)
 
@@ -248,9 +253,11 @@ def _marginal(trial: Trial, name: str) -> Truth:
     return _density(trial.posterior.log_density(name, values), {name: values})
 
 
-@_of_posterior
 def _conditional(trial: Trial, name: str, others: frozenset[str]) -> Truth:
     at = {key: value for key, value in _along(trial, name).items() if key in {name, *others}}
+    with suppress(Inconclusive):  # a conditional may be known although the posterior is not
+        if not trial.once("proper", lambda: trial.posterior.proper):
+            return _absent("improper")
     return _density(trial.posterior.log_conditional(name, at), at)
 
 
@@ -295,6 +302,8 @@ def _new(table: Point) -> Point:
 
 @_of_posterior
 def _predictive(trial: Trial, _: str) -> Truth:
+    if not size_of(trial.new_rows):
+        return _absent("unique")
     return _density(trial.posterior.log_predictive(trial.new_rows), _new(trial.new_rows))
 
 
@@ -303,6 +312,8 @@ def _predictive_integrand(trial: Trial, _: str) -> Truth:
     points = _inner(trial, True).at
     table = trial.new_rows
     count = min(size_of(points), size_of(table))
+    if not count:
+        return _absent("unique")
     points, table = taken(points, slice(count)), taken(table, slice(count))
     givens = ({**trial.sample.known, **taken(points, i)} for i in range(count))
     new = [rows.log_density(trial.model, g, taken(table, [i]))[0] for i, g in enumerate(givens)]
