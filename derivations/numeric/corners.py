@@ -7,15 +7,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from derivations.model.sample import Array
 from derivations.numeric.coordinates import between
 from derivations.numeric.outcomes import Point, Summit
 from derivations.numeric.peaks import nudge, thinned
 from derivations.numeric.surface import Surface
 
-_SMALL = np.array([1e-40, 1e-80, 1e-120])
+FAR = np.array([1e-40, 1e-80, 1e-120])
+WITHIN_ROUNDING = np.array([1e-4, 1e-6, 1e-8])  # for terms that cancel farther out
 
 
-def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]:
+def endless(
+    surface: Surface, names: Sequence[str], near: Point, small: Array = FAR
+) -> list[Summit]:
     """Tries each number's ends: from the point, and from it with one other number moved.
 
     A move is onto a hint or a little way off, which shows whether the growth is at one point only.
@@ -23,7 +27,7 @@ def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]
     numbers = [u for u in names if surface.is_number(u) and not surface.ranges[u].discrete]
     if len(near) < len(names) and len(numbers) < len(names):
         return []
-    if surface.coarse and not endless(surface.coarse(), names, near):
+    if surface.coarse and not endless(surface.coarse(), names, near, small):
         return []
     hints = thinned(surface.hints, 33 if surface.cost < 100 else 9)
     near = {
@@ -45,8 +49,8 @@ def endless(surface: Surface, names: Sequence[str], near: Point) -> list[Summit]
         others = {key: values[kept] for key, values in bases.items() if key != name}
         ends = surface.ends(name, (), others, (int(kept.sum()),))
         end, inward = np.c_[ends.low, ends.high][:, :, None], np.array([[1], [-1]])
-        close = end + inward * np.maximum(_SMALL, nudge(end) * [1e6, 1e3, 1])
-        x = np.where(np.isfinite(end), close, -inward / _SMALL)
+        close = end + inward * np.maximum(small, nudge(end) * [1e6, 1e3, 1])
+        x = np.where(np.isfinite(end), close, -inward / small)
         point = {key: values[:, None, None] for key, values in others.items()} | {name: x}
         values, noise = np.broadcast_arrays(*surface.log_and_noise(point), x)[:2]
         earlier, later = np.moveaxis(np.diff(values), -1, 0)

@@ -136,7 +136,15 @@ class Holds:
         if not end or end.kind == "peak":
             return self._at(polished(objective, FIRST, found)[0], value)
         summit = self._at(end.z, np.inf if end.kind == "unbounded" else value)
-        return replace(summit, tending=self._names(end.running), ridge=self._names(end.ridge))
+        ridge = end.ridge.copy()
+        for block in self.space.blocks:  # there are many ways for a matrix to be singular
+            ridge[block.place] |= (
+                block.kind == "matrix"
+                and block.size > 1
+                and end.running[block.place].any()
+                and end.kind == "unbounded"
+            )
+        return replace(summit, tending=self._names(end.running), ridge=self._names(ridge))
 
     def _collapse(
         self, objective: Objective, origin: Array, free: Array, found: Climbs
@@ -153,7 +161,6 @@ class Holds:
         end = grows(origin)
         if not end and is_needle(found):  # the start may have been on the needle already
             end = grows(np.where(free & self.is_log, 0.0, origin))
-        nearly_equal = np.isclose(surface.hints[1:], surface.hints[:-1], 1e-4, 0).any()
-        if (found.noise[0] > 1e-8 and nearly_equal) if end else is_needle(found, 4):
+        if (found.noise[0] > 1e-8 and surface.has_close_hints) if end else is_needle(found, 4):
             raise Inconclusive(TOO_NOISY)
         return end

@@ -51,6 +51,6 @@ def clear_peaks(
         (z,), (scales,) = swept(space)
         seen = survey(space, z, scales)
     kept = seen.within(margin)
-    if not (len(kept) and seen.peaked[kept].all()) or is_needle(seen.climbs):
+    if not (len(kept) and seen.peaked[kept].all()) or is_needle(seen.climbs, 30):
         return None
     return space, Survey(seen.starts[kept], seen.climbs[kept], seen.peaked[kept])

@@ -28,7 +28,7 @@ class Ending:
     ridge: Array  # those that can change without loss
 
 
-def is_needle(end: Climbs, roundings: float = 30) -> bool:
+def is_needle(end: Climbs, roundings: float = 1e4) -> bool:
     """Whether the peak is hardly wider than the rounding of its own place."""
     widths = end.widths[0]
     return bool(((widths > 0) & (widths < roundings * EPSILON * np.abs(end.z[0]))).any())

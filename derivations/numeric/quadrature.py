@@ -45,7 +45,9 @@ class Tails:
             rate <= 1e-10 + 4 * EPSILON * np.abs(self.log_height) + np.minimum(bend, 1e-4)
         ) & (self.bend < 1e-4 - rate / 100)
         mass = np.where(endless, np.inf, np.where(rate > 0, height / rate, 0.0))
-        error = np.where(endless, 0.0, np.where(rate > 0, mass * np.fmin(bend / rate, 1), np.inf))
+        error = np.where(
+            endless, 0.0, np.where(rate > 0, 30 * mass * np.fmin(bend / rate, 1), np.inf)
+        )
         none = self.log_height == -np.inf
         return np.where(none, 0.0, mass), np.where(none, 0.0, error)
 
@@ -167,12 +169,18 @@ def _panels(line: Line, rays: Rays, ray: Index, start: Array, stop: Array) -> Pa
     own = rays[ray]
     anchor, offset, slope = own.at(panels.z())
     x = anchor + offset
-    values = line.log(own.line, x)
-    # Rounding moves a node, by enough to matter beside an end or under a peak far from 0.
-    moved = ((x - anchor) - offset) * own.direction / (slope * half)
+    values, actual = line.log(own.line, x), x - anchor
+    # Rounding moves a node, by enough to matter beside an end or under a peak far from 0. The
+    # power law that the panel follows is put back exactly, and the rest of the change by its slope.
+    moved = (actual - offset) * own.direction / (slope * half)
     if np.abs(moved).max() > 1e-11:
-        change = (values - values[:, :1]) @ _TO_SLOPES * np.clip(moved, -0.01, 0.01)
-        values = values - np.where(np.abs(change) < 0.1, change, 0.0)
+        distances = np.log(np.abs(actual))
+        power = (values[:, -1:] - values[:, :1]) / (distances[:, -1:] - distances[:, :1])
+        power = np.where((anchor[:, :1] == own.end) & np.isfinite(power), power, 0.0)
+        rest = values - np.nan_to_num(power * distances)
+        change = (rest - rest[:, :1]) @ _TO_SLOPES * np.clip(moved, -0.01, 0.01)
+        change += np.nan_to_num(power * np.log(actual / offset))
+        values = values - np.where(np.abs(change) < 1, change, 0.0)
     return replace(panels, logs=values + np.log(slope * half))
 
 

@@ -51,8 +51,7 @@ class Rays:
 
     def reach(self, limit: float) -> Array:
         """The last z: the limit, or where x comes within rounding of the end."""
-        size, length = np.abs(self.end), self.length
-        closest = np.clip(1e-6 * self.scale, size * 2.0**-48, size * 2.0**-36)
+        length, closest = self.length, np.abs(self.end) * 2.0**-50
         w = np.where(length < np.inf, length * (length / closest - 1), np.inf)
         return np.clip(np.arcsinh(w / self.scale), 1e-3, limit)
 

@@ -1,12 +1,13 @@
 """The mean and variance of an estimator over all samples of a few rows, by product rules.
 
-Three rules are tried, each at rising fineness until two agree: Gauss's rule for the row's own
+Several rules are tried, each at rising fineness until two agree: Gauss's rule for the row's own
 distribution, which is exact for an estimator that is a polynomial; a trapezoid rule, for any
-smooth one; and that rule on rows in ascending order, for a minimum, maximum or median.
+smooth one; that rule between the places where it may not be smooth; and that rule on rows in ascending order, for a minimum, maximum or median.
 """
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from math import comb, factorial
 
 import numpy as np
@@ -23,14 +24,22 @@ from derivations.numeric.surface import FIRST, Index, Line
 
 MAX_SAMPLES = 1_200_000
 Rule = tuple[Array, Array]  # nodes and weights; for samples, the nodes have a row for each row
-_STEPS = (0.9, 0.7, 0.55, 0.43, 0.33, 0.25)
+# The step of each trapezoid rule, and the least weight that it keeps: both must stop mattering.
+_STAGES = ((0.9, 1e-12), (0.7, 1e-15), (0.55, 1e-19), (0.43, 1e-24), (0.33, 1e-31), (0.25, 1e-40))
 
 
 @quietly
 def moments(
-    model: Model, given: Values, n: int, estimator: Callable[[dict[str, Array]], Array]
+    model: Model,
+    given: Values,
+    n: int,
+    estimator: Callable[[dict[str, Array]], Array],
+    order: int = 2,
 ) -> tuple[float, float]:
-    """`estimator` takes columns of shape (samples, n). A covariate has one value for each row."""
+    """`estimator` takes columns of shape (samples, n). A covariate has one value for each row.
+
+    With order 1 only the mean is found, as it may be where the variance is infinite.
+    """
     if len(model.observed) > 1 or model.has_arrays or model.right_censored != sp.false:
         raise Inconclusive("an estimator's moments are found for one uncensored column only")
     name, covariates = (
@@ -45,28 +54,21 @@ def moments(
     measures = [measure(line, powers=4) for line in lines]
     if not all(abs(found.log_mass[0]) < 1e-8 for found in measures):
         raise Inconclusive("the density could not be integrated")
-    for rules in (_gauss_rules, _fine_rules, _ordered_rules):
-        before = None
+    for rules in (_gauss_rules, _fine_rules, _cut_rules, _ordered_rules):
+        before, allowed = None, 0.05
         for samples, weights in rules(lines, measures, n):
-            values = estimator({name: samples.T}) + np.zeros(len(weights))
-            mean = weights @ values / weights.sum()
-            variance = weights @ (values - mean) ** 2 / weights.sum()
-            change = (
-                np.inf
-                if before is None
-                else max(
-                    abs(mean - before[0]) / (abs(mean) + variance**0.5 + 1e-300),
-                    abs(variance - before[1]) / (variance + 1e-300),
-                )
-            )
-            if (
-                change < (1e-11 if rules is _gauss_rules else 5e-8)
-                and abs(weights.sum() - 1) < 1e-8
-            ):
-                return float(mean), float(variance)
-            if before and not change < 0.01:
-                break
-            before = mean, variance
+            values, total = estimator({name: samples.T}) + np.zeros(len(weights)), weights.sum()
+            mean = weights @ values / total
+            found = np.array([mean, weights @ (values - mean) ** 2 / total])
+            if before is not None:
+                sizes = np.array([weights @ np.abs(values), found[1]]) + 1e-300
+                change = (np.abs(found - before) / sizes)[:order].max() + abs(total - 1) / 100
+                if change < (1e-11 if rules is _gauss_rules else 2e-8):
+                    return float(found[0]), float(found[1]) if order == 2 else np.nan
+                if not change < allowed:
+                    break
+                allowed = change / 4 + 1e-6
+            before = found
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")
 
 
@@ -119,38 +121,61 @@ def _gauss(x: Array, weights: Array, count: int) -> Rule:
 
 def _log_odds(step: float) -> Rule:
     """A trapezoid rule on the whole line, whose spacing grows in the tails."""
-    t = np.arange(-60, 61) * step / 4
-    kept = np.abs(t) < 3.6
+    t = np.arange(-80, 81) * step / 4
+    kept = np.abs(t) < 4.4
     return 4 * np.sinh(t[kept]), step * np.cosh(t[kept])
 
 
 def _placed(line: Line, found: Measure) -> Callable[[Array], Rule]:
     """From y to x and the density of y, such that y has the quartiles of a log-odds."""
-    ends = line.ends.low, line.ends.high
-    first, middle, third = unbounded(
-        quantiles(found, FIRST.repeat(3), np.array([0.25, 0.5, 0.75])), *ends
-    )
+    low, high = line.ends.low, line.ends.high
+    quartiles = quantiles(found, FIRST.repeat(3), np.array([0.25, 0.5, 0.75]))
+    first, middle, third = unbounded(quartiles, low, high)
     scale = (third - first) / np.log(9)
 
     def place(y: Array) -> Rule:
-        x = between(z := middle + scale * y, *ends)
-        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + log_stretch(z, *ends)
-        return x, np.where(logs < np.inf, scale * np.exp(logs), 0.0)
+        x = between(z := middle + scale * y, low, high)
+        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + log_stretch(z, low, high)
+        return x, np.where((logs < np.inf) & (x > low) & (x < high), scale * np.exp(logs), 0.0)
 
     return place
 
 
 def _fine_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterator[Rule]:
-    if lines[0].discrete:
-        for least in (1e-13, 1e-15):
-            yield from _products([_heavier(*weighed_nodes(found), least) for found in measures], n)
+    if not lines[0].discrete:
+        yield from _trapezoids([[_placed(*each)] for each in zip(lines, measures, strict=True)], n)
         return
-    places = list(map(_placed, lines, measures))
-    for y, widths in map(_log_odds, _STEPS):
-        yield from _products(
-            [_heavier(x, density * widths, 1e-13) for x, density in (place(y) for place in places)],
-            n,
+    for least in (1e-13, 1e-15):
+        yield from _products([_heavier(*weighed_nodes(found), least) for found in measures], n)
+
+
+def _cut_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterator[Rule]:
+    """Cut at the density's breaks or else at its median, where 1/Σ(x - μ)² is singular."""
+    rows = []
+    for line, found in zip(lines, measures, strict=True):
+        low, high = line.ends.low[0], line.ends.high[0]
+        breaks = line.breaks[(line.breaks > low) & (line.breaks < high)]
+        median = quantiles(found, FIRST, np.array([0.5]))
+        cuts = breaks if len(breaks) else line.hints[np.isclose(line.hints, median, 1e-9, 1e-12)]
+        if line.discrete or not len(cuts):
+            return
+        fence = np.unique(np.r_[low, cuts, high])[:, None]
+        pieces = [line.between(FIRST, *ends) for ends in pairwise(fence)]
+        rows.append(
+            [
+                _placed(piece, mass)
+                for piece in pieces
+                if (mass := measure(piece)).log_mass[0] > -np.inf
+            ]
         )
+    yield from _trapezoids(rows, n)
+
+
+def _trapezoids(rows: list[list[Callable[[Array], Rule]]], n: int) -> Iterator[Rule]:
+    for step, least in _STAGES:
+        y, widths = _log_odds(step)
+        placed = [np.array([place(y) for place in pieces]).swapaxes(0, 1) for pieces in rows]
+        yield from _products([_heavier(x, density * widths, least) for x, density in placed], n)
 
 
 def _heavier(x: Array, weights: Array, least: float) -> Rule:
@@ -162,8 +187,9 @@ def _ordered_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterat
     if len(lines) > 1 or lines[0].discrete:
         return
     place = _placed(lines[0], measures[0])
-    for y, widths in map(_log_odds, (1.2, *_STEPS)):
-        y, widths = (part[np.abs(y) < 28] for part in (y, widths))
+    for step, least in ((1.2, 1e-10), *_STAGES):
+        y, widths = _log_odds(step)
+        y, widths = (part[np.abs(y) < -np.log(least)] for part in (y, widths))
         if len(y) ** n > MAX_SAMPLES:
             return
         log_v, log_u, weights, rows = (
@@ -177,7 +203,7 @@ def _ordered_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterat
             rest = -np.expm1(log_u)
             x, density = place(log_u - np.log(rest))
             weights = np.outer(weights, -np.expm1(log_v) * widths / k).ravel() * density / rest
-            kept = np.flatnonzero(weights > 1e-15)
+            kept = np.flatnonzero(weights > least / 100)
             rows = [*(row[kept // len(y)] for row in rows), x[kept]]
             log_u, weights = log_u[kept], weights[kept]
         yield np.array(rows), weights

@@ -12,7 +12,7 @@ import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric import corners, large, smooth
-from derivations.numeric.outcomes import Inconclusive, Point, Summit
+from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Point, Summit
 from derivations.numeric.summit import Top, highest, tops
 from derivations.numeric.surface import Surface, in_parts, repeated, taken
 from derivations.numeric.switches import slope_and_offset
@@ -38,9 +38,17 @@ def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
             f"more than {MAX_LINES} unknowns are whole numbers or meet kinks or edges"
         )
     found = _from_subsample(surface, names) or _summits(surface, names, {})
-    if len(names) > 1 and found:
-        return corners.endless(surface, names, found[0].point) + found
-    return found
+    if len(names) == 1 or not found:
+        return found
+    best = found[0]
+    if best.value < np.inf and not (best.tending or best.ridge or best.last) and surface.cost < 1e3:
+        value, noise = surface.log_and_noise(best.point)
+        if noise > 1e-8 * (abs(value) + surface.rows):  # rounding may be what stopped the search
+            growing = corners.endless(surface, names, best.point, corners.WITHIN_ROUNDING)
+            if growing and not surface.has_close_hints:
+                return growing
+            raise Inconclusive(TOO_NOISY)
+    return corners.endless(surface, names, best.point) + found
 
 
 def _from_subsample(surface: Surface, names: Sequence[str]) -> list[Summit]:

@@ -146,6 +146,11 @@ class Surface:
     def is_number(self, name: str) -> bool:
         return isinstance(self.ranges[name], Scalars)
 
+    @property
+    def has_close_hints(self) -> bool:
+        """Whether rows may be so nearly equal that rounding makes them look like an exact fit."""
+        return bool(np.isclose(self.hints[1:], self.hints[:-1], 1e-4, 0).any())
+
     def has_kinks(self, name: str) -> bool:
         return any(switch.kind == "kink" for switch in self.deciding(name, ()))
 
