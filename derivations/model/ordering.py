@@ -72,12 +72,11 @@ class Order:
         def key(term: sp.Expr) -> tuple:
             leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
             aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
-            is_root = term.is_Pow and term.exp == sp.S.Half and term.base.is_Add
             moves = self._has_unknowns(term)
             after_constants = constant_leads and moves and (has_number or quotients[term].negative)
             return (
                 -degrees.get(term, 0),
-                len(total.args) > 2 and (aside or is_root),
+                len(total.args) > 2 and (aside or _is_root(term)),
                 after_constants,
                 not leading_one,
                 bool(leaders) and term.is_Number,
@@ -259,7 +258,8 @@ def common_factor(total: sp.Expr) -> sp.Rational:
     """What SymPy has multiplied out: the 1/2 of (ν + 1)/2, or the 2 of 2(θ - x). Otherwise 1."""
     sizes = [abs(term.as_coeff_Mul(rational=True)[0]) for term in total.args]
     symbolic = [size.q for size, term in zip(sizes, total.args, strict=True) if not term.is_Integer]
-    if len(set(symbolic)) != 1 or not _is_linear(total):
+    is_quadratic_root = any(_is_root(term.as_coeff_Mul()[1]) for term in total.args)
+    if len(set(symbolic)) != 1 or not (_is_linear(total) or is_quadratic_root):
         return sp.S.One
     if len(set(sizes)) == 1:
         return sizes[0]
@@ -281,6 +281,10 @@ def _flattened(product: sp.Expr) -> list[sp.Expr]:
     return [factor for factors in nested for factor in factors]
 
 
+def _is_root(term: sp.Expr) -> bool:
+    return bool(term.is_Pow and term.exp == sp.S.Half and term.base.is_Add)
+
+
 def _is_minus(term: sp.Expr) -> bool:
     return bool(term.as_coeff_Mul()[0].is_negative)
 
@@ -298,7 +302,7 @@ def _gathered(number: sp.Expr, powers: list[Power]) -> tuple[sp.Expr, list[Power
             number, exponent = number * base, -exponent
         bases[exponent].append(base)
     upper, lower = bases.get(sp.S.Half, []), bases.get(-sp.S.Half, [])
-    if upper and lower and any(base.is_number for base in upper + lower):
+    if upper and lower:
         upper += [sp.Pow(base, -1, evaluate=False) for base in bases.pop(-sp.S.Half)]
     gathered = []
     for exponent, group in bases.items():

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from derivations.model.families import Family, families
+from derivations.model.families import Distribution, Family, families
 from derivations.model.formula import Scope
 from derivations.model.model import Model, Variable
 from derivations.model.ranges import PositiveDefinite, parse_range
+from derivations.render.code import NumpyWriter
 from derivations.render.steps import Line
 from derivations.render.tex import BREAK
 from derivations.render.words import Math, capitalised, words
@@ -50,43 +51,43 @@ def entries() -> list[Entry]:
 
 def _entry(family: Family) -> Entry:
     member = family.generic()
-    x = Variable.over("x", member.support)
-    sizes = {symbol.name: symbol for symbol in member.atoms(sp.Symbol)}
-    scope = Scope(sizes | member.parameters)
-    known = tuple(
-        Variable(name, parse_range(text, scope), member.parameters[name])
-        for name, text in family.parameters.items()
-    )
-    matrices = {"x": "X", "scale": "Psi"}
-    symbols = _SYMBOLS | {
-        v.name: matrices[v.name]
-        for v in (x, *known)
-        if v.name in matrices and isinstance(v.range, PositiveDefinite)
-    }
-    writer = Writer(
-        Model(family.name, "", member.density(x.symbol), (x,), (), known=known, symbols=symbols)
-    )
-    parameters = [
+    model = _as_model(member)
+    writer, (x,) = Writer(model), model.observed
+    parameters = (
         rf"\text{{{v.name}: }} " * (v.name in _SYMBOLS) + writer.membership(v.symbol, v.range)
-        for v in known
-    ]
+        for v in model.known
+    )
     moments = {"Mean": family.mean, "Variance": family.variance}
     rows = {
         "Parameters": rf",\quad {BREAK}".join(parameters),
         "Support": writer.membership(x.symbol, x.range),
-        "Probability" if x.range.discrete else "Density": writer.printer(member.density(x.symbol)),
-        **{label: writer.printer(member.formula(text)) for label, text in moments.items() if text},
+        "Probability" if x.range.discrete else "Density": writer.printer(model.likelihood),
+        **{label: _moment(writer, member.formula(text)) for label, text in moments.items() if text},
     }
-    arguments = ", ".join(
-        f"{key}={text.replace('^', '**')}" for key, text in family.scipy_arguments.items()
+    lines = [Line(words(label), (Math(latex),)) for label, latex in rows.items()]
+    scipy = NumpyWriter(model).text(member)
+    return Entry(family.name, capitalised(family.title), lines, _spellings(family), scipy)
+
+
+def _as_model(member: Distribution) -> Model:
+    """The family as a model without unknowns, which gives it a notation."""
+    x = Variable.over("x", member.support)
+    scope = Scope({symbol.name: symbol for symbol in member.atoms(sp.Symbol)} | member.parameters)
+    known = tuple(
+        Variable(name, parse_range(text, scope), member.parameters[name])
+        for name, text in member.family.parameters.items()
     )
-    return Entry(
-        family.name,
-        capitalised(family.title),
-        [Line(words(label), (Math(latex),)) for label, latex in rows.items()],
-        _spellings(family),
-        f"scipy.stats.{family.scipy}({arguments})",
-    )
+    matrices = {v.name for v in (x, *known) if isinstance(v.range, PositiveDefinite)}
+    symbols = _SYMBOLS | {name: _OF_MATRICES[name] for name in matrices & set(_OF_MATRICES)}
+    return Model("", "", member.density(x.symbol), (x,), (), known=known, symbols=symbols)
+
+
+def _moment(writer: Writer, formula: sp.Basic) -> str:
+    """Where it is finite, and with the Gamma functions that the table keeps inside logs."""
+    finite = {cases: cases.args[0] for cases in formula.atoms(sp.Piecewise)}
+    formula = formula.xreplace({cases: value for cases, (value, _) in finite.items()})
+    formula = formula.replace(sp.loggamma, lambda argument: sp.log(sp.gamma(argument)))
+    return writer.printer(formula) + writer.proviso(sp.And(*(w for _, w in finite.values())))
 
 
 def _spellings(family: Family) -> list[str]:

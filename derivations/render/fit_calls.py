@@ -145,7 +145,7 @@ class FitCalls:
         return _plain(Reader(self._fit, (), point).formula(formula)({}))
 
     def distribution(self, target: str) -> Markup:
-        return Markup(unbroken(Example(self._fit).with_numbers(self._member(target))))
+        return Markup(unbroken(Example(self._fit).numbers.partly(self._member(target))))
 
     def worked(self, *targets: str) -> Markup:
         return placed(

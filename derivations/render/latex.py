@@ -239,7 +239,8 @@ class Printer:
         return isinstance(factor, (nodes.OverRows, *_BIG_OPERATORS))
 
     def _times(self, before: str, after: str) -> str:
-        if after[0].isdigit() or after.startswith((r"\frac", "(-") if self.numbers else r"\frac"):
+        numeric = self.numbers and (after[:2] == "(-" or (before[-1].isdigit() and after[0] == "("))
+        if numeric or after[0].isdigit() or after.startswith(r"\frac"):
             return rf" {BREAK}\cdot "
         wordy = r"\mathrm" in after[:8] or re.search(r"(\\mathrm\{\w+\}|!|\\right\))$", before)
         function = after.startswith((r"\Gamma", r"\psi", "e^", r"\mathbf{1}"))

@@ -11,7 +11,7 @@ from derivations.model.families import Distribution
 from derivations.model.model import Density, Model, Variable
 from derivations.model.ranges import Scalars
 from derivations.model.targets import Target
-from derivations.render.tex import BREAK, LINE, SHORT, unbroken, visible
+from derivations.render.tex import BREAK, LINE, continued, unbroken, visible
 from derivations.render.words import Math, Words, words
 from derivations.render.writer import Writer
 
@@ -53,8 +53,7 @@ def formula(writer: Writer, step: Step, previous: Step | None = None) -> str:
         return writer.printer(value)
     left = writer.left(target, value, step.up_to_constant)
     if previous and _continues(previous, step):
-        name, equals = left.rsplit(BREAK, 1)
-        left = rf"\phantom{{{unbroken(name)}}} {equals}" if visible(name) < SHORT else "{}" + equals
+        left = continued(left)
     sign = (_DEFINITE if is_array(value) else _SIGNS)[step.sign]
     return left + right_side(writer, target, step) + sign + writer.proviso(step.given)
 

@@ -34,24 +34,28 @@ def fraction(top: str, bottom: str) -> str:
 
 def bracketed(latex: str, left: str = "(", right: str = ")") -> str:
     """Brackets grow only around what is tall. Those around a long formula let it break."""
-    long = (
-        visible(latex) > (LINE // 2 if "," in latex else LINE)
-        and BREAK in latex
-        and r"\begin" not in latex
-    )
-    if tall(latex):
-        sizes = (r"\biggl", r"\biggr") if long else (r"\left", r"\right")
+    long = BREAK in latex and visible(latex) > (LINE // 2 if "," in latex else LINE)
+    if long and tall(latex):
+        sizes = (r"\Biggl", r"\Biggr") if r"\begin" in latex else (r"\biggl", r"\biggr")
+    elif tall(latex):
+        sizes = r"\left", r"\right"
     else:
         sizes = (r"\bigl", r"\bigr") if "(" in latex and left == "(" else ("", "")
     space = " " * left[-1].isalpha()
     return f"{sizes[0]}{left}{space}{latex if long else unbroken(latex)}{sizes[1]}{right}"
 
 
+def continued(left: str) -> str:
+    """The start of a line that goes on from one that began with `left`, such as `L(θ) = `."""
+    name, _, sign = unbroken(left).rstrip().rpartition(" ")
+    return (rf"\phantom{{{name}}}" if visible(name) < SHORT else "{}") + f" {sign or '='} "
+
+
 def pieces(latex: str) -> list[str]:
-    """A formula in parts that may stand on separate lines; each keeps its operator's spacing."""
+    """A formula in parts that may stand on separate lines. A `{}` keeps the spacing at each cut."""
     parts = [""]
     for part in latex.split(BREAK):
         if parts[-1] and visible(parts[-1] + part) > LINE * 2 // 3:
-            parts.append("{}")
+            parts[-1:] = parts[-1] + "{}", "{}"
         parts[-1] += part
     return parts

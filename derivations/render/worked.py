@@ -1,258 +1,151 @@
-"""A worked example: the numbers put into each formula, line by line."""
+"""A worked example: the data, then each result with the numbers put into its formula."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derivations.derive.records import Case, Definition, Result
+from derivations.derive.records import Case
 from derivations.errors import InputError
 from derivations.fit.estimates import Fit
-from derivations.model import nodes
 from derivations.model.arrays import is_array
-from derivations.model.evaluate import evaluate
-from derivations.model.families import Distribution
 from derivations.model.targets import Target
 from derivations.render import results
-from derivations.render.latex_arrays import ArrayPrinter, matrix
-from derivations.render.numerals import as_latex, is_rounded, numeral
+from derivations.render.numerals import DIGITS
 from derivations.render.steps import Line
-from derivations.render.tex import BREAK, fraction, unbroken
+from derivations.render.substitution import LISTED, Substitution, equals, number, some
+from derivations.render.tex import BREAK
 from derivations.render.words import Math, Words, words
 from derivations.render.writer import Writer
 
-DIGITS = 6  # enough to follow each line with a calculator
-LISTED = 12  # rows or entries that are written out
-_WITH_PRIOR = ("map", "posterior", "posterior_mean", "posterior_var")
+_OPTIMA = ("mle", "map")
+_SPREADS = ("posterior_var", "fisher", "mle_var")
 
 
-def number(value: Any, digits: int = DIGITS) -> str:
-    """A number, a vector or a matrix in LaTeX."""
-    array = np.squeeze(np.asarray(value, float))
-    if array.ndim == 0:
-        return as_latex(numeral(float(array), digits))
-    if array.ndim == 1:
-        return f"({_some(array, digits)})" + r"^{\top}"
-    if len(array) > LISTED // 2:
-        return rf"\text{{a }} {len(array)} \times {array.shape[1]} \text{{ matrix}}"
-    return matrix([[number(entry, min(digits, 4)) for entry in row] for row in array])
-
-
-def _some(values: Any, digits: int = DIGITS, most: int = LISTED) -> str:
-    shown = [number(value, digits) for value in values[:most]]
-    return rf",\, {BREAK}".join(shown + [r"\dots"] * (len(values) > most))
-
-
-def _equals(value: Any, digits: int = DIGITS) -> str:
-    shown = min(digits, 4) if np.squeeze(value).ndim > 1 else digits
-    rounded = any(is_rounded(entry, shown) for entry in np.ravel(value))
-    return f" {BREAK}" + (r"\approx " if rounded else "= ") + number(value, digits)
+def _line(reason: str | Words, *formulas: str) -> Line:
+    return Line(words(reason), tuple(map(Math, formulas)))
 
 
 class Example:
     def __init__(self, fit: Fit) -> None:
         self.fit, self.derivation = fit, fit.verified.derivation
         self.writer = Writer(self.derivation)
+        self.numbers = Substitution(self.writer.notation, fit.values)
 
-    def lines(self, targets: Iterable[Target] = ()) -> list[Line]:
+    def lines(self, targets: Sequence[Target] = ()) -> list[Line]:
         """Those of the targets and of what they rest on; by default the whole example."""
-        chosen = list(targets) or self._all_targets()
-        cases = [case for target in chosen if (case := self.case(target))]
-        values = [case.value for case in cases if case.value is not None]
-        values += [part for case in cases for part in (case.when, *(case.ends or ()))]
-        definitions = results.definitions_in(self.derivation, values)
-        named = [Math(self._definition(definition)) for definition in definitions]
-        lines = [
-            *self._given(),
-            *[Line(words("Work out what the formulas use"), (*named,))] * bool(named),
-        ]
+        chosen = targets or self._all_targets()
+        lines = [*self._given(), *self._names(chosen)]
         for target in chosen:
-            line = self._result(target)
-            if line is None and targets:
-                raise InputError(
-                    f"{target} has no value for these data. {' '.join(self.fit.notes)}"
-                )
-            lines += [line] if line else []
-        return lines if targets else lines + list(self._intervals())
+            if line := self._result(target):
+                lines.append(line)
+            elif targets:
+                raise InputError(f"there is no {target} for these data. {' '.join(self.fit.notes)}")
+        return lines if targets else [*lines, *self._uncertainties()]
 
     def case(self, target: Target) -> Case | None:
         """The case of a closed form that applies to these numbers."""
         result = self.derivation.results.get(target)
-        for case in result.cases if result else ():
-            if self._is_known(case.when) and np.all(evaluate(case.when, self.fit.values)):
-                return case
-        return None
-
-    def with_numbers(self, member: Distribution) -> str:
-        """Beta(9, 7)."""
-        return self._substituted(member, member.args[1:])
+        cases = result.cases if result else ()
+        return next((case for case in cases if np.all(self.numbers.value(case.when))), None)
 
     def _all_targets(self) -> list[Target]:
-        model = self.fit.model
-        if not self.fit.proper:
-            kinds = ("mle", "map") if model.priors else ("mle",)
-            return [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
-        kinds = ("mle", *_WITH_PRIOR)
+        model, proper = self.fit.model, bool(self.fit.proper)
+        kinds = ["mle"] + ["map"] * bool(model.priors)
+        kinds += ["posterior", "posterior_mean", "posterior_var"] * proper
         each = [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
-        return each + [Target("predictive"), Target("log_evidence")]
+        return each + [Target("predictive"), Target("log_evidence")] * proper
 
     def _given(self) -> Iterator[Line]:
-        sample, latex = self.fit.sample, self.writer.latex
+        model, sample, latex = self.fit.model, self.fit.sample, self.writer.latex
         data = [f"n = {number(sample.n)}"]
-        for column in self.fit.model.columns:
-            rows = sample.columns[column.name]
-            shown = _some(rows, most=LISTED // 4 if is_array(column.symbol) else LISTED)
-            data.append(f"{latex(column.name)} = {shown}")
+        for column in model.columns:
+            most = LISTED // 4 if is_array(column.symbol) else LISTED
+            data.append(f"{latex(column.name)} = {some(sample.columns[column.name], most=most)}")
         if sample.counts is not None:
-            data.append(rf"\text{{with frequencies }} {_some(sample.counts)}")
-        yield Line(words("The data"), tuple(map(Math, data)))
-        known = [
-            f"{latex(v.name)} = {number(sample.known[v.name])}"
-            for v in self.fit.model.known
-            if v.name in sample.known
-        ]
-        if known:
-            yield Line(words("The known values"), (Math(rf",\quad {BREAK}".join(known)),))
+            data.append(rf"\text{{with frequencies }} {some(sample.counts)}")
+        yield _line("The data", *data)
+        if names := [variable.name for variable in model.known if variable.name in sample.known]:
+            known = (f"{latex(name)} = {number(sample.known[name])}" for name in names)
+            yield _line("The known values", rf",\quad {BREAK}".join(known))
 
-    def _definition(self, definition: Definition) -> str:
-        value = self.fit.values[definition.symbol.name]
-        left = f"{self.writer.latex(definition.symbol)} = "
-        return self._chain(left, definition.value, value, self.writer.meaning(definition))
+    def _names(self, targets: Sequence[Target]) -> Iterator[Line]:
+        cases = filter(None, map(self.case, targets))
+        parts = (part for case in cases for part in (case.when, case.value, *(case.ends or ())))
+        rows: list[str] = []
+        for named in results.definitions_in(self.derivation, (p for p in parts if p is not None)):
+            left, written = f"{self.writer.latex(named.symbol)} = ", self.writer.meaning(named)
+            rows += self.numbers.chain(left, written, named.value, self.numbers.value(named.symbol))
+        if rows:
+            yield _line("Work out what the formulas use", *rows)
 
     def _result(self, target: Target) -> Line | None:
-        title, case = results.title(self.writer, target), self.case(target)
-        value = self._value(target)
+        writer, case, value = self.writer, self.case(target), self._value(target)
+        title = results.title(writer, target)
         if case and case.status != "unique":
             return self._verdict(target, case, title)
-        if case and value is not None and self._is_known(case.value):
-            left = self.writer.left(target, case.value)
-            return Line(
-                self._with_condition(title, case), (Math(self._chain(left, case.value, value)),)
+        if case and value is not None and self._gives(case.value, value):
+            since = (", since ", Math(writer.small(case.when))) * (case.when != sp.true)
+            left, written = writer.left(target, case.value), writer.right(target, case.value)
+            return _line(
+                words(title, *since), *self.numbers.chain(left, written, case.value, value)
             )
         if value is not None:
-            note = "" if case else ", found numerically"
-            if target.kind not in ("mle", "map") and "Laplace" in self.fit.posterior_method:
-                note = ", by the Laplace approximation"
-            return Line(words(title, note), (Math(self.writer.latex(target) + _equals(value)),))
+            how = "" if case else ", found numerically"
+            how = how if target.kind in _OPTIMA else self._approximation or how
+            return _line(words(title, how), writer.latex(target) + equals(value))
         if case and case.value is not None:
-            return Line(title, (Math(self._function(self.derivation.results[target], case)),))
-        if target.kind in ("mle", "map") and (estimate := getattr(self.fit, target.kind)):
-            points = [point[target.unknown] for point in estimate.values]
-            found = rf"{self.writer.latex(target.unknown)} = {_some(points)}"
-            return Line(words(title, ". ", estimate.reason), (Math(found),) * bool(points))
+            support = writer.proviso(self.derivation.results[target].support, "for")
+            return _line(
+                title, writer.left(target, case.value) + self.numbers.partly(case.value) + support
+            )
+        if target.kind in _OPTIMA and (estimate := getattr(self.fit, target.kind)):
+            return _line(words(title, ". ", estimate.reason))
         return None
 
-    def _function(self, result: Result, case: Case) -> str:
-        """A distribution, or a formula of the unknowns or a new row, with the rest put in."""
-        value = case.value
-        parts = value.args[1:] if isinstance(value, Distribution) else (value,)
-        numbers = self._constants(parts).union(
-            filter(self._is_known, parts), *map(self._leaves, parts)
-        )
-        left = self.writer.left(result.target, value)
-        support = self.writer.proviso(result.support, "for")
-        return left + self._substituted(value, numbers) + support
+    def _gives(self, formula: sp.Basic | None, value: Any) -> bool:
+        """On the edge between two cases, rounding may have picked the other one."""
+        found = self.numbers.value(formula)
+        return found is not None and np.allclose(np.ravel(found), np.ravel(value), 1e-6, 1e-12)
 
     def _verdict(self, target: Target, case: Case, title: Words) -> Line:
-        said = results.verdict(self.writer, target, case)
-        ends = [
-            self._chain("", end, evaluate(end, self.fit.values))
-            for end in case.ends or ()
-            if self._is_known(end)
-        ]
-        return Line(words(title, ": ", said), tuple(map(Math, ends)))
-
-    def _with_condition(self, title: Words, case: Case) -> Words:
-        if case.when == sp.true:
-            return title
-        return words(title, ", since ", Math(self.writer.small(case.when)))
+        rows: list[str] = []
+        for end in dict.fromkeys(case.ends or ()):
+            if not end.is_number and (value := self.numbers.value(end)) is not None:
+                rows += self.numbers.chain("", self.writer.printer(end), end, value)
+        return _line(words(title, ": ", results.verdict(self.writer, target, case)), *rows)
 
     def _value(self, target: Target) -> Any:
         """The fit's own number, which is computed with more care than a formula as written."""
-        if target.kind in ("mle", "map"):
+        if target.kind in _OPTIMA:
             estimate = getattr(self.fit, target.kind)
             return estimate.point[target.unknown] if estimate and estimate.point else None
-        unknown = self.fit.model[target.unknown].symbol if target.unknown else None
-        if is_array(unknown) and target.kind in ("posterior_var", "fisher", "mle_var"):
+        if target.kind in _SPREADS and is_array(self.fit.model[target.unknown].symbol):
             case = self.case(target)  # a whole matrix, of which the fit has only the diagonal
-            return (
-                evaluate(case.value, self.fit.values)
-                if case and self._is_known(case.value)
-                else None
-            )
-        if target.kind in ("posterior_mean", "posterior_var", "fisher", "mle_bias", "mle_var"):
+            return self.numbers.value(case.value) if case else None
+        if target.kind in ("posterior_mean", "mle_bias", *_SPREADS):
             return getattr(self.fit, target.kind).get(target.unknown)
         return self.fit.log_evidence if target.kind == "log_evidence" else None
 
-    def _intervals(self) -> Iterator[Line]:
-        for unknown in self.fit.model.unknowns:
-            name, symbol = unknown.name, self.writer.latex(unknown.name)
-            if (error := self.fit.standard_error.get(name)) is not None:
-                left = rf"\operatorname{{se}}({self.writer.latex(Target('mle', name))})"
-                reason = words("Standard error, from the observed information")
-                yield Line(reason, (Math(left + _equals(error, 4)),))
-            ends = self.fit.credible_interval.get(name) if self.fit.model.priors else None
-            if ends and not is_array(unknown.symbol):
-                low, high = (number(end, 4) for end in ends)
-                line = rf"{low} \le {symbol} \le {high}"
-                yield Line(words("Central 95% credible interval"), (Math(line),))
+    @property
+    def _approximation(self) -> str:
+        laplace = self.fit.model.priors and "Laplace" in self.fit.posterior_method
+        return ", by the Laplace approximation" if laplace else ""
 
-    def _chain(self, left: str, formula: sp.Basic, value: Any, written: str = "") -> str:
-        """formula = the formula with numbers = its value; a link that says nothing is left out."""
-        links = [written or self.writer.printer(formula)]
-        if not is_array(formula):
-            links.append(
-                self._added_up(formula) or self._substituted(formula, self._leaves(formula))
-            )
-        shown = list(dict.fromkeys(link for link in links if unbroken(link) != number(value)))
-        if not shown:
-            return left + number(value)
-        return left + f" {BREAK}= ".join(shown) + _equals(value)
-
-    def _added_up(self, formula: sp.Basic) -> str:
-        """The terms of a short sum over rows, each with its frequency."""
-        if isinstance(formula, nodes.RowMean):
-            total = evaluate(nodes.RowSum(formula.term), self.fit.values)
-            return fraction(number(total), number(self.fit.n))
-        if not isinstance(formula, nodes.RowSum) or isinstance(formula.term, nodes.Where):
-            return ""
-        terms, counts = np.ravel(evaluate(formula.term, self.fit.values)), self.fit.sample.counts
-        if not 1 < len(terms) <= LISTED:
-            return ""
-        texts = [f"({number(term)})" if term < 0 else number(term) for term in terms]
-        if counts is not None:
-            texts = [
-                rf"{number(count)} \cdot {text}" for count, text in zip(counts, texts, strict=True)
-            ]
-        return f" {BREAK}+ ".join(texts)
-
-    def _substituted(self, formula: sp.Basic, parts: Iterable[sp.Basic]) -> str:
-        numbers = {part: number(evaluate(part, self.fit.values)) for part in parts}
-        return ArrayPrinter(self.writer.notation, numbers=numbers)(formula)
-
-    def _is_known(self, formula: sp.Basic | None) -> bool:
-        if formula is None or isinstance(formula, Distribution):
-            return False
-        return all(symbol.name in self.fit.values for symbol in formula.free_symbols)
-
-    def _leaves(self, formula: sp.Basic) -> set[sp.Basic]:
-        """The names of numbers, and the numbers that come of all rows or of whole vectors."""
-        whole = isinstance(formula, nodes.OverRows | sp.Sum | sp.Product)
-        if is_array(formula):
-            return set()
-        if formula.is_Symbol or whole or any(map(is_array, formula.args)):
-            return {formula} if self._is_known(formula) else set()
-        return set().union(*map(self._leaves, formula.args))
-
-    def _constants(self, formulas: Iterable[sp.Basic]) -> set[sp.Basic]:
-        """The largest parts that are numbers with a value."""
-        found = set()
-        for formula in formulas:
-            if is_array(formula):
-                continue
-            if formula.free_symbols and self._is_known(formula) and isinstance(formula, sp.Expr):
-                found.add(formula)
-            else:
-                found |= self._constants(formula.args)
-        return found
+    def _uncertainties(self) -> Iterator[Line]:
+        fit, latex = self.fit, self.writer.latex
+        errors = [
+            rf"\operatorname{{se}}({latex(Target('mle', name))})" + equals(error, DIGITS)
+            for name, error in fit.standard_error.items()
+            if error is not None
+        ]
+        if errors:
+            yield _line("Standard error, from the observed information", *errors)
+        intervals = [
+            rf"{number(ends[0], DIGITS)} \le {latex(name)} \le {number(ends[1], DIGITS)}"
+            for name, ends in (fit.credible_interval.items() if fit.proper else ())
+            if ends and not is_array(fit.model[name].symbol)
+        ]
+        if intervals:
+            yield _line(f"Central 95% credible interval{self._approximation}", *intervals)

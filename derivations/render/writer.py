@@ -75,12 +75,12 @@ class Writer:
     def membership(self, symbol: sp.Basic, values: Range) -> str:
         """a > 0, or θ ∈ [0, 1]."""
         name = self.printer(symbol)
-        if isinstance(values, PositiveDefinite):
-            size = self.small(values.size)
-            return rf"{name} \text{{ positive definite }} ({size} \times {size})"
-        real = isinstance(values, Interval) and not values.discrete
-        if real and values.high == sp.oo and values.low != -sp.oo:
-            return name + (r" \ge " if values.low_closed else " > ") + self.small(values.low)
+        match values:
+            case PositiveDefinite(size):
+                shape = r" \times ".join([self.small(size)] * 2)
+                return rf"{name} {BREAK}\text{{ positive definite }} ({shape})"
+            case Interval(low, sp.oo, closed, discrete=False) if low != -sp.oo:
+                return name + (r" \ge " if closed else " > ") + self.small(low)
         return rf"{name} \in {self.range(values)}"
 
     def definition(self, definition: Definition) -> Math:
