@@ -15,23 +15,15 @@ from derivations.render.words import Math, capitalised, words
 from derivations.render.writer import Writer
 
 # The letter that a parameter has in its family's formulas.
-_SYMBOLS = {
-    **dict.fromkeys(("mean", "location", "direction"), "mu"),
-    **dict.fromkeys(("trials", "draws"), "m"),
-    "var": "sigma^2",
-    "cov": "Sigma",
-    "scale": "s",
-    "scale2": "s^2",
-    "df": "nu",
-    "shape": "alpha",
-    "rate": "lambda",
-    "concentration": "kappa",
-    "successes": "r",
-    "low": "a",
-    "high": "b",
-    "population": "N",
-    "marked": "K",
-}
+_SYMBOLS = dict(
+    pair.split(":")
+    for pair in (
+        "mean:mu location:mu direction:mu var:sigma^2 cov:Sigma scale:s scale2:s^2 df:nu "
+        "shape:alpha rate:lambda power:c concentration:kappa trials:m draws:m successes:r "
+        "low:a high:b population:N marked:K"
+    ).split()
+)
+_OF_MATRICES = {"x": "X", "scale": "Psi"}
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def plain(latex: str) -> str:
     text = _UNSEEN.sub("", re.sub("\u2061(?![([])", " ", _row(fromstring(source))))
     text = re.sub(rf"{_SOFT}(?=[^\W⁰¹²³⁴-⁹ⁿ]|[(√])", " ", text).replace(_SOFT, "")
     text = re.sub(r"\s+", " ", text.replace("∣", "|"))
-    return re.sub(r"(?<=^−) |(?<=[=(] −) |(?<=[(\[{]) | (?=[)\]},;])", "", text).strip()
+    return re.sub(r"(?<=^−) |(?<=[=(,;] −) |(?<=[(\[{]) | (?=[)\]},;])", "", text).strip()
 
 
 def _row(row: Element) -> str:
