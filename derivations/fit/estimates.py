@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -173,6 +174,10 @@ class Fit:
         return f"<Fit of {self.model.name} to {self.n:,} observations>"
 
     @cached_property
+    def _standard_errors(self) -> Answer:
+        return information.standard_errors(self._sources, self.mle)
+
+    @cached_property
     def _proper(self) -> Answer:
         return posterior.proper(self._sources)
 
@@ -198,7 +203,8 @@ class Fit:
         sources = self._sources
         match kind:
             case "standard_error":
-                return information.standard_error(sources, self.mle, unknown)
+                errors = self._standard_errors
+                return replace(errors, value=errors.value and errors.value[unknown.name])
             case "wald_interval":
                 error = self._answer("standard_error", unknown)
                 return information.wald_interval(self.mle, error, unknown, self.level)

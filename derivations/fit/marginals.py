@@ -48,7 +48,8 @@ def named(sources: Sources, unknown: Variable) -> Distribution | None:
     case = sources.closed.case(target)
     if case is None or not isinstance(law := case.value, Distribution):
         return None
-    if sources.derivation.results[target].support != sp.true:
+    # SciPy centres a von Mises distribution's range on its direction, where ours stays put.
+    if sources.derivation.results[target].support != sp.true or law.family.scipy == "vonmises":
         return None
     trusted = all(sources.closed.value(value) is not None for value in law.parameters.values())
     return law if trusted else None

@@ -72,8 +72,7 @@ class Sources:
             return Problem(model, self.sample)
         return self._from_statistics(model) or Problem(model, self.sample)
 
-    @cached_property
-    def log_likelihood(self) -> sp.Expr | None:
+    def _log_likelihood(self) -> sp.Expr | None:
         """The verified formula, if the data enter it only through statistics."""
         if (result := self.derivation.results.get(Target("log_likelihood"))) is None:
             return None
@@ -91,7 +90,7 @@ class Sources:
         from derivations.numeric.outcomes import Inconclusive
         from derivations.numeric.problem import Problem
 
-        if (formula := self.log_likelihood) is None:
+        if (formula := self._log_likelihood()) is None:
             return None
         values = self.closed.values_for(formula)
 
