@@ -113,7 +113,8 @@ def _upright_factors(
 
 def identities(expression: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
     """The sums that its symbols stand for, such as n - n₀ - n₁ for n₂."""
-    return {s: v for s in expression.free_symbols if isinstance(v := facts.ranges.get(s), sp.Add)}
+    meanings = {**facts.ranges, **facts.last_count}
+    return {s: v for s in expression.free_symbols if isinstance(v := meanings.get(s), sp.Add)}
 
 
 def with_identities(total: sp.Expr, facts: Facts) -> sp.Expr:

@@ -82,20 +82,20 @@ def _derive_bayesian(board: Board, likelihood: Likelihood) -> None:
     with board.attempt("posterior"):
         posterior = _derive_posterior(board, likelihood.log, prior, region)
     if not mode_first:
-        named = posterior is not None and posterior.proper == sp.true
-        _derive_map(board, likelihood.log, prior, region, posterior if named else None)
+        squared = posterior.squared if posterior and posterior.proper == sp.true else None
+        _derive_map(board, likelihood.log, prior, region, squared)
     if posterior and posterior.components:
         with board.attempt("predictive"):
             derive_predictive(board, likelihood, posterior)
 
 
 def _derive_map(
-    board: Board, log: sp.Expr, prior: Prior, region: Region, known: Posterior | None = None
+    board: Board, log: sp.Expr, prior: Prior, region: Region, squared: sp.Expr | None = None
 ) -> None:
     with board.attempt("map"):
-        if known:
+        if squared is not None:
             reason = "Take the log of the joint posterior just found, and leave out its constants."
-            objective = log_posterior(board, known.components[0].log_density, region, reason)
+            objective = log_posterior(board, squared, region, reason)
         else:
             reason = (
                 "By Bayes' rule the log-posterior is the log-likelihood plus the log-prior. The "

@@ -33,10 +33,10 @@ class Profile:
     before: sp.Expr | None = None  # the objective before an unknown that it couples was put in
 
     def climbs(self, unknown: Variable) -> list[tuple[Climb, sp.Basic]]:
-        facts = self.facts
-        for other in self.unknowns:
-            if other != unknown and not isinstance(other.range, Finite):
-                facts = facts.where(other.symbol, self._range_of(other, unknown))
+        others = [
+            u.symbol for u in self.unknowns if u != unknown and not isinstance(u.range, Finite)
+        ]
+        facts = self.region.around(unknown.symbol, others, self.facts)
         return [
             (
                 Climb(
@@ -52,13 +52,6 @@ class Profile:
             )
             for span, when in self.region.spans(unknown.symbol, facts)
         ]
-
-    def _range_of(self, other: Variable, moving: Variable) -> object:
-        """Its range by the bounds that mention only it and the unknowns declared before it."""
-        region = self.region.without(moving.symbol)
-        for later in self.unknowns[self.unknowns.index(other) + 1 :]:
-            region = region.without(later.symbol)
-        return region.interval(other.symbol, self.facts)
 
     def order(self) -> list[Variable]:
         """Unknowns that no other's range depends on; the ones that a square centres come first."""
@@ -267,11 +260,11 @@ def _told(
 def _as_ratio(board: Board, target: Target) -> None:
     """A slope or mean that was named while completing the square, in terms of its sums."""
     main, *others = board.results[target].cases
-    if isinstance(meaning := board.meaning(main.value), sp.Piecewise):
-        ratio, defined = meaning.args[0]
-        if implies(board.facts, main.when, defined):
-            board.step(say("Written out:"), target, ratio, given=main.when)
-            board.conclude(target, replace(main, value=ratio), *others)
+    meaning = board.meaning(main.value)
+    ratio, defined = meaning.args[0] if isinstance(meaning, sp.Piecewise) else (meaning, sp.true)
+    if meaning != main.value and ratio.is_Mul and implies(board.facts, main.when, defined):
+        board.step(say("Written out:"), target, ratio, given=main.when)
+        board.conclude(target, replace(main, value=ratio), *others)
 
 
 def _as_mean(board: Board, target: Target) -> None:

@@ -12,9 +12,9 @@ from itertools import combinations
 import sympy as sp
 
 from derivations.derive.algebra import NoRule, factored, image, separate, simplest, solved, tidy
-from derivations.derive.conditions import simplified
+from derivations.derive.conditions import relation, simplified
 from derivations.derive.logs import exp_of, log_of, split_logs
-from derivations.derive.signs import Facts, inside
+from derivations.derive.signs import NONZERO, Facts, inside
 from derivations.model.families import Distribution, families
 from derivations.model.ranges import Interval
 
@@ -83,15 +83,11 @@ class Law:
     span: Interval
     offset: sp.Expr
     facts: Facts
+    requires: sp.Basic  # the condition for the integral to be finite
 
     @property
     def log_integral(self) -> sp.Expr:
         return self.offset - split_logs(_log_constant(self.member), self.facts)
-
-    @property
-    def requires(self) -> sp.Basic:
-        """The condition for the integral to be finite."""
-        return simplified(self.facts, self.member.conditions())
 
     @property
     def log_density(self) -> sp.Expr:
@@ -114,7 +110,9 @@ def recognise(
     within = facts.where(variable, span)
     kernel = Kernel.of(log_kernel, variable, within)
     if (member := _member(kernel, variable, span.low, span.high, facts)) is not None:
-        return Law(member, variable, variable, span, kernel.constant, facts)
+        finite = (relation(sp.denom(value), NONZERO) for value in member.parameters.values())
+        requires = simplified(facts, member.conditions(), *finite)
+        return Law(member, variable, variable, span, kernel.constant, facts, requires)
     for inner in _changes(kernel, variable, span, within) if changes else ():
         try:
             side = within.direction(inner.diff(variable))

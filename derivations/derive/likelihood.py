@@ -16,7 +16,7 @@ from derivations.derive.squares import summed_square
 from derivations.derive.statistics import Statistics
 from derivations.model.model import Variable
 from derivations.model.nodes import OverRows, RowProduct, indicator
-from derivations.model.ranges import Interval
+from derivations.model.ranges import Finite, Interval
 from derivations.model.targets import Target
 
 LIKELIHOOD, LOG_LIKELIHOOD = Target("likelihood"), Target("log_likelihood")
@@ -40,6 +40,11 @@ def derive_likelihood(board: Board) -> Likelihood:
     model, statistics = board.model, Statistics(board)
     row = model.likelihood
     pieces, carried = row_pieces(model)
+    if any(
+        isinstance(x.range, Finite) and x.range.low.has(*statistics.unknowns)
+        for x in model.observed
+    ):
+        raise NoRule
     limits = [bound for x in model.observed for bound in bounds_of(x.symbol, x.range)]
     row_bounds = [b for b in limits + bounds_in(carried) if b.slack.has(*statistics.unknowns)]
     moving = [statistics.for_all_rows(bound) for bound in row_bounds]

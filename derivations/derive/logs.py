@@ -37,9 +37,11 @@ def _log_of_base(base: sp.Expr, facts: Facts, factor_sums: bool) -> sp.Expr:
         return sp.log(base.p) - sp.log(base.q)
     # One denominator would turn a mixture of densities inside out.
     if factor_sums and base.is_Add and sum(map(_is_transcendental, base.args)) < 2:
-        product = pulled_out(shortest(pulled_out(whole(sp.together, base)), factored(base)))
-        return log_of(product, facts, factor_sums=False)
-    if base.is_Mul or base.as_base_exp()[1] != 1:
+        masks = {wave: sp.Dummy() for wave in base.atoms(sp.exp)}  # 1 - e^-x is no fraction
+        masked = base.xreplace(masks if len(masks) == 1 else {})
+        product = pulled_out(shortest(pulled_out(whole(sp.together, masked)), factored(masked)))
+        return log_of(product.xreplace({v: k for k, v in masks.items()}), facts, factor_sums=False)
+    if (base.is_Mul and (-base).is_Mul) or base.as_base_exp()[1] != 1:
         return log_of(base, facts, factor_sums)
     return sp.log(base)
 
@@ -103,9 +105,15 @@ def gathered(expression: sp.Expr, facts: Facts) -> sp.Expr:
     exponents, others = _by_base(expression)
     if sp.pi in exponents:
         shared, product = exponents.pop(sp.pi), sp.pi
+        if 2 in exponents and (extra := exponents[2] - shared).is_number and extra != 0:
+            others.append(extra * sp.log(2))
+            exponents[sp.S(2)] = shared
         for base, exponent in list(exponents.items()):
             if (base.is_Atom and exponent == shared) or (base.is_number and exponent == -shared):
                 product *= base ** (exponents.pop(base) / shared)
         exponents[product] = shared
     logs = (with_identities(c, facts) * sp.log(base) for base, c in exponents.items())
-    return sp.Add(*others, *(oriented(log, facts) for log in logs))
+    numbers, rest = sp.Add(*others, *(oriented(log, facts) for log in logs)).as_independent(
+        *expression.free_symbols, as_Add=True
+    )
+    return rest + shortest(numbers, sp.logcombine(numbers))

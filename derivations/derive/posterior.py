@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, factored, size, tidy
+from derivations.derive.algebra import NoRule, size, tidy
 from derivations.derive.board import Board
-from derivations.derive.conditions import simplified
+from derivations.derive.conditions import relation, simplified
 from derivations.derive.kernels import Law, recognise
 from derivations.derive.logs import exp_of, gathered, split_logs
 from derivations.derive.moments import Moment, mean_and_variance
 from derivations.derive.records import Case, say
-from derivations.derive.region import Region, bounds_of
-from derivations.derive.signs import Facts, inside
+from derivations.derive.region import Bound, Region, bounds_of
+from derivations.derive.signs import POSITIVE, Facts, inside
 from derivations.model.families import Distribution
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import OverRows
@@ -39,15 +39,18 @@ class Component:
 class Posterior:
     components: tuple[Component, ...]
     proper: sp.Basic
+    squared: sp.Expr | None = None  # its log-density, if that has a completed square
 
 
 def integration_order(model: Model) -> list[Variable]:
-    """An unknown comes before those that its prior mentions, and a location before a scale."""
+    """An unknown comes before those that its prior or range mentions, and a location before a scale."""
 
-    def mentions(unknown: Variable) -> int:
-        return sum(prior.formula.has(unknown.symbol) for prior in model.priors.values())
+    def is_needed(unknown: Variable) -> bool:
+        others = [other for other in model.unknowns if other != unknown]
+        parts = ((model.priors[u.name].formula, u.range.low, u.range.high) for u in others)
+        return sp.Tuple(*parts).has(unknown.symbol)
 
-    return sorted(model.unknowns, key=lambda u: (mentions(u) > 1, u.range.low != -sp.oo))
+    return sorted(model.unknowns, key=lambda u: (is_needed(u), u.range.low != -sp.oo))
 
 
 def integrate_out(
@@ -60,15 +63,22 @@ def integrate_out(
     """The law of each unknown given those after it, and the log of the whole integral."""
     laws = []
     for place, unknown in enumerate(unknowns):
-        span = region.interval(unknown.symbol, facts)
-        if unknown.range.discrete or sp.Tuple(span.low, span.high).has(
-            *(later.symbol for later in unknowns[place:])
-        ):
+        later = [other.symbol for other in reversed(unknowns[place + 1 :])]
+        span = region.interval(
+            unknown.symbol, around := region.around(unknown.symbol, later, facts)
+        )
+        if unknown.range.discrete or any(end.has(*later) for end in _extremes(span)):
             raise NoRule
-        laws.append(named(recognise(log_kernel, unknown.symbol, span, facts)))
+        region, width = region.without(unknown.symbol), span.high - span.low
+        if width.is_finite and width.has(*later):
+            region, around = region & [Bound(width, False)], around.given(relation(width, POSITIVE))
+        laws.append(named(recognise(log_kernel, unknown.symbol, span, around)))
         log_kernel, facts = laws[-1].log_integral, laws[-1].facts
-        region = region.without(unknown.symbol)
     return laws, log_kernel
+
+
+def _extremes(span: Interval) -> set[sp.Expr]:
+    return sp.Tuple(span.low, span.high).atoms(sp.Max, sp.Min)
 
 
 def derive_posterior(board: Board, log_joint: sp.Expr, region: Region, evidence: bool) -> Posterior:
@@ -83,6 +93,8 @@ def derive_posterior(board: Board, log_joint: sp.Expr, region: Region, evidence:
         return always_improper(board)
     facts = board.facts.given(proper)
     log_density = sp.Add(*(law.log_density for law in laws))
+    squared = log_density if any(law.member.family.name == "Normal" for law in laws) else None
+    joint = log_joint if squared is None else squared
     region = Region(tuple(b for law in laws for b in bounds_of(law.variable, law.span)))
     for law in laws[:-1]:
         _write_law(board, "conditional", law, proper, "Hold the other unknowns still. ")
@@ -90,13 +102,13 @@ def derive_posterior(board: Board, log_joint: sp.Expr, region: Region, evidence:
         with suppress(NoRule):
             if law is not laws[-1]:
                 others = [other for other in order if other != unknown]
-                law = integrate_out(log_density, [*others, unknown], region, facts)[0][-1]
+                law = integrate_out(joint, [*others, unknown], region, facts)[0][-1]
             start = "Integrate the other unknowns out. " * (len(order) > 1)
             _write_law(board, "posterior", law, proper, start)
             _write_moments(board, replace(law, facts=facts), proper)
     if evidence:
         write_evidence(board, gathered(split_logs(log_evidence, facts), facts), proper)
-    return Posterior((Component(sp.S.One, log_density, region),), proper)
+    return Posterior((Component(sp.S.One, log_density, region),), proper, squared)
 
 
 def always_improper(board: Board) -> Posterior:
@@ -124,7 +136,8 @@ def with_names(board: Board, law: Law, label: str = "n") -> Law:
         values.append(fixed * moving)
     member = law.member.family(*values)
     span = inside(member.support) if law.inner == law.variable else law.span
-    return replace(law, member=member, span=span, facts=board.facts)
+    facts = replace(law.facts, ranges={**board.facts.ranges, **law.facts.ranges})
+    return replace(law, member=member, span=span, facts=facts)
 
 
 def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) -> None:
@@ -202,11 +215,13 @@ def _as_weighted_average(board: Board, unknown: Variable, mean: Moment, proper: 
     before, exists = before.args[0] if isinstance(before, sp.Piecewise) else (before, sp.true)
     if before.has(sp.oo) or before == mle.main.value:
         return
-    weight = factored((_written_out(board, mean[0]) - mle.main.value) / (before - mle.main.value))
+    weight = tidy(
+        (_written_out(board, mean[0]) - mle.main.value) / (before - mle.main.value), board.facts
+    )
     totals = board.spelled_out(weight).atoms(OverRows)
     if any(total.has(*(x.symbol for x in board.model.observed)) for total in totals):
         return
-    share = board.name(["w", "omega"], tidy(weight, board.facts))
+    share = board.name(["w", "omega"], weight)
     before, best = (
         value if value.is_Atom else board.name([f"{unknown.name}_{label}"], value)
         for label, value in (("0", before), ("hat", mle.main.value))

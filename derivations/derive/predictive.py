@@ -96,7 +96,10 @@ def _averaged(
     if component.region is None:
         return log_of(density.xreplace({order[0].symbol: component.point}), facts)
     integrand = log_of(density, facts) + component.log_density
-    return split_logs(integrate_out(integrand, order, component.region & bounds, facts)[1], facts)
+    laws, log = integrate_out(integrand, order, component.region & bounds, facts)
+    if bounds and any(law.requires != sp.true for law in laws):
+        raise NoRule  # a new row may leave the unknowns no room
+    return split_logs(log, facts)
 
 
 def _named(

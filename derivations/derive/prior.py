@@ -95,10 +95,12 @@ def _mass(formula: sp.Expr, unknown: Variable, region: Region, facts: Facts) -> 
 
 
 def mixture_parts(density: sp.Expr, variable: sp.Symbol, facts: Facts) -> list[sp.Expr]:
-    """The positive terms of a density that is a sum of them; otherwise the density alone."""
-    constant, varying = density.as_independent(variable, as_Add=False)
-    if varying.is_Add and all(facts.nonnegative(term) for term in varying.args):
-        return [constant * term for term in varying.args]
+    """A density with a sum of positive terms in it, term by term; any other, alone."""
+    factors = sp.Mul.make_args(density)
+    sums = [factor for factor in factors if factor.is_Add and factor.has(variable)]
+    for total in sums:
+        if all(facts.nonnegative(term) for term in total.args):
+            return [sp.Mul(*(f for f in factors if f != total), term) for term in total.args]
     return [density]
 
 

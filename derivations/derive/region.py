@@ -55,6 +55,14 @@ class Region:
     def without(self, unknown: sp.Symbol) -> "Region":
         return Region(tuple(bound for bound in self.bounds if not bound.slack.has(unknown)))
 
+    def around(self, moving: sp.Symbol, others: list[sp.Symbol], facts: Facts) -> Facts:
+        """The facts while one unknown moves: each other is bounded by those before it."""
+        region = self.without(moving)
+        for other in reversed(others):
+            facts = facts.where(other, region.interval(other, facts))
+            region = region.without(other)
+        return facts
+
     def holds_at(self, unknown: sp.Symbol, values: tuple[sp.Expr, ...]) -> bool:
         """Whether each of these values is allowed, whatever the data."""
         slacks = [bound.slack for bound in self.bounds if bound.slack.has(unknown)]

@@ -25,9 +25,11 @@ Moments = tuple[Moment, Moment]
 
 
 def derive_sampling(board: Board, row: RowLaw) -> None:
+    if board.model.covariates or len(board.model.observed) > 1:
+        return
     for unknown in board.model.unknowns:
         result = board.results.get(Target("mle", unknown.name))
-        if result is None or board.model.covariates or not _holds_almost_always(board, result):
+        if result is None or not _holds_almost_always(board, result):
             continue
         with suppress(NoRule):
             (mean, if_mean), variance = _moments(board, row, result.main.value)
@@ -90,8 +92,8 @@ def _mean_and_variance(row: RowLaw, term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
 
 def _of_extreme(board: Board, row: RowLaw, extreme: RowMax | RowMin) -> Moments:
     """The largest of n has density n·f·F^(n-1), and the smallest n·f·(1 - F)^(n-1)."""
-    column, *others = board.model.observed
-    if others or extreme.term != column.symbol:
+    (column,) = board.model.observed
+    if extreme.term != column.symbol:
         raise NoRule
     tail = log_tail(board, row.log, 1 if isinstance(extreme, RowMin) else -1)
     kernel = row.log + sp.Add(*((N - 1) * term for term in sp.Add.make_args(tail)))

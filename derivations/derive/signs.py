@@ -13,7 +13,7 @@ from typing import Any
 
 import sympy as sp
 
-from derivations.model.nodes import OverRows, RowProduct, Where
+from derivations.model.nodes import N, OverRows, RowProduct, Where
 from derivations.model.ranges import Finite, Interval, Scalars
 
 Signs = frozenset[int]
@@ -49,6 +49,7 @@ class Facts:
 
     ranges: Mapping[sp.Symbol, Scalars | sp.Expr] = field(default_factory=dict)
     assumed: Mapping[sp.Expr, Signs] = field(default_factory=dict)
+    counts: tuple[sp.Symbol, ...] = ()  # the rows in each piece of a table; they add up to n
     _known: dict[sp.Expr, Signs] = field(default_factory=dict, init=False, repr=False)
 
     def where(self, symbol: sp.Symbol, range_: Scalars | sp.Expr) -> "Facts":
@@ -146,7 +147,9 @@ class Facts:
     def _of_sum(self, node: sp.Expr) -> Signs:
         found = ANY
         if isinstance(meaning := self.ranges.get(node), sp.Expr):
-            return self.signs(meaning)
+            return self.signs(meaning) & _by_assumptions(node)
+        if node.is_Symbol:
+            found = _by_assumptions(node)
         symbol, *others = node.free_symbols or [None]
         if (
             not others
@@ -169,7 +172,15 @@ class Facts:
             found &= reading.signs(node)
             if len(found) == 1 or not reading.met_extreme:
                 break
+        if len(found) > 1 and node.has(*self.counts):
+            for form in (node.xreplace({N: sum(self.counts)}), node.xreplace(self.last_count)):
+                found &= _Reading(self, 0).signs(form)
         return found
+
+    @property
+    def last_count(self) -> dict[sp.Symbol, sp.Expr]:
+        """The last piece's count, as n less the others."""
+        return {last: N - sum(self.counts[:-1]) for last in self.counts[-1:]}
 
 
 def _by_assumptions(node: sp.Expr) -> Signs:
@@ -217,7 +228,7 @@ class _Reading:
         found = times(self._of_polynomial(above), self._of_polynomial(below) - ZERO or NONZERO)
         # u/(1 + u) never reaches 1, so a strict sign is tried at each closed upper end too.
         for symbol in self.closed_above:
-            if len(found) == 1:
+            if len(found) == 1 and all(symbol.name > top.name for top in self.at_top):
                 face = _Reading(self.facts, self.bound, self.at_top | {symbol}).signs(node)
                 found |= face & ZERO
         return found

@@ -67,7 +67,9 @@ def _projection(
         return weight * row * column / statistics.mean(weight * column**2)
     factor, row = _row_part(row, statistics)
     labels = _label(column, statistics) + _label(row, statistics)
-    cross = statistics.sum(weight * row * column, (f"S_{labels}" if column != 1 else "T", "V"))
+    cross = statistics.sum(
+        weight * row * column, (f"S_{labels}" if column != 1 and weight == 1 else "T", "V")
+    )
     board = statistics.board
     ratio = cross / norm
     if not board.facts.positive(norm):

@@ -8,8 +8,8 @@ from derivations.derive.algebra import NoRule, pulled_out, separate
 from derivations.derive.board import Board
 from derivations.derive.region import Bound
 from derivations.derive.signs import Facts
-from derivations.model.nodes import N, RowMax, RowMean, RowMin, RowSum, Where
-from derivations.model.ranges import Interval
+from derivations.model.nodes import N, RowMax, RowMean, RowMin, RowSum, Where, indicator
+from derivations.model.ranges import COUNTS, Interval
 
 _LETTERS = ("T", "U", "V", "W", "Z")
 
@@ -114,16 +114,13 @@ class Statistics:
 
     def count_pieces(self, conditions: list[sp.Basic]) -> None:
         """Name the number of rows in each piece, and note that these add up to n."""
-        left = N
+        counts = []
         for place, condition in enumerate(conditions, 1):
             value = condition.rhs if isinstance(condition, sp.Eq) else None
             labelled = value is not None and bool(value.is_Integer and value >= 0)
             wishes = [f"n_{value}"] * labelled + [f"n_{place}", f"m_{place}"]
-            range_ = Interval(sp.S.Zero, left, True, True, discrete=True)
-            count = self.board.name(wishes, RowSum(Where(condition, sp.S.One, sp.S.Zero)), range_)
-            if place == len(conditions):
-                self.board.facts = self.board.facts.where(count, left)
-            left -= count
+            counts.append(self.board.name(wishes, RowSum(indicator(condition)), COUNTS))
+        self.board.facts = replace(self.board.facts, counts=tuple(counts))
 
     def for_all_rows(self, bound: Bound) -> Bound:
         """A bound holds on every row when it holds on the most extreme one."""
