@@ -1,5 +1,6 @@
 """The formulas of a plot, which may mention a fit's verified results by their targets."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +19,13 @@ from derivations.model.sample import Array, Values
 from derivations.model.targets import KINDS, Target
 from derivations.model.unparse import without_overflow
 from derivations.render.figures.fitted import limits
-from derivations.render.figures.quantities import Numeric, closed_form, density_at, numeric
+from derivations.render.figures.quantities import (
+    NO_VALUE,
+    Numeric,
+    closed_form,
+    density_at,
+    numeric,
+)
 
 MAX_OUTCOMES = 100
 ONES = sp.Symbol("#ones", real=True)  # how many rows of a column of 0s and 1s are 1
@@ -67,7 +74,7 @@ class Reader:
         """If `counted`, the data are n and ONES, and not the fit's rows."""
         expression = self._expanded(self._read(str(text)))
         numbers = {k: v for k, v in self.given.items() if not isinstance(v, str)}
-        values = {**self.fit.values, **numbers}
+        values = {**self.fit.values, **numbers, NO_VALUE.name: math.nan}
         expression = self._counted(expression) if counted else self._worked_out(expression, values)
         names = {symbol.name for symbol in expression.free_symbols}
         if loose := names - {*values, *self.moving, *self.stand_ins}:

@@ -89,8 +89,17 @@ def _program(fit: Fit, charts: list[Chart]) -> dict[str, Any]:
             for unknown, chart in zip(model.unknowns, charts, strict=True)
         ],
         "assignments": compile_.assignments,
-        "shown": {d.symbol.name: writer.plain(d.symbol) for d in derivation.definitions},
+        "shown": {symbol.name: writer.plain(symbol) for symbol in _telling(derivation)},
     }
+
+
+def _telling(derivation: Derivation) -> list[sp.Symbol]:
+    """The names in which the likelihood and the posterior are written."""
+    results = [
+        r for t, r in derivation.results.items() if t.kind in ("log_likelihood", "posterior")
+    ]
+    formulas = sp.Tuple(*(result.main.value for result in results), *(r.main.when for r in results))
+    return [d.symbol for d in derivation.definitions if formulas.has(d.symbol)]
 
 
 def _view(chart: Chart) -> dict[str, Any]:

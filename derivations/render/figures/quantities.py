@@ -12,6 +12,7 @@ from derivations.fit.estimates import Fit
 from derivations.model.arrays import is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Variable
+from derivations.model.nodes import Where
 from derivations.model.ranges import Scalars
 from derivations.model.sample import Array, Values
 from derivations.model.targets import Target
@@ -19,19 +20,21 @@ from derivations.numeric.logs import log_of
 from derivations.verify.verified import Verified
 
 Numeric = Callable[[Values], Any]
+NO_VALUE = sp.Symbol("#none", real=True)  # evaluates to NaN, which SymPy would refuse to compare
 _DERIVATIVES = ("score", "curvature", "newton", "posterior_score", "posterior_curvature")
 
 
 def closed_form(verified: Verified, target: Target) -> sp.Basic | None:
-    """With its cases, and NaN where it does not exist. `density` is that of one new row."""
+    """With its cases, and NO_VALUE where it does not exist. `density` is that of one new row."""
     model, derivation = verified.model, verified.derivation
     subject = model[target.unknown].symbol if target.unknown else model.observed[0].new
     if result := derivation.results.get(target):
         if is_array(result.main.value):
             return result.main.value
-        cases = [(density_at(subject, case.value), case.when) for case in result.cases]
-        outside = -sp.oo if target.kind.startswith("log_") else 0
-        return sp.Piecewise((sp.Piecewise(*cases), result.support), (outside, True))
+        value = NO_VALUE
+        for case in reversed(result.cases):
+            value = _where(case.when, density_at(subject, case.value), value)
+        return _where(result.support, value, sp.S.Zero)
     if target.kind in ("predictive_mean", "predictive_sd"):
         return _moment(derivation.results.get(Target("predictive")), target.kind)
     if target.kind == "density":
@@ -56,14 +59,13 @@ def _moment(predictive: Result | None, kind: str) -> sp.Expr | None:
     mean, variance = (
         member.formula(str(text)) for text in (member.family.mean, member.family.variance)
     )
-    return sp.Piecewise(
-        (mean if kind == "predictive_mean" else sp.sqrt(variance), predictive.main.when)
-    )
+    moment = mean if kind == "predictive_mean" else sp.sqrt(variance)
+    return _where(predictive.main.when, moment, NO_VALUE)
 
 
 def density_at(subject: sp.Basic, value: sp.Basic | None) -> sp.Basic:
     if not isinstance(value, Distribution):
-        return sp.nan if value is None else value
+        return NO_VALUE if value is None else value
     return _zero_outside(
         sp.exp(log_of(value.density(subject))), [Variable("", value.support, subject)]
     )
@@ -71,7 +73,12 @@ def density_at(subject: sp.Basic, value: sp.Basic | None) -> sp.Basic:
 
 def _zero_outside(density: sp.Expr, variables: Collection[Variable]) -> sp.Expr:
     inside = [v.range.contains(v.symbol) for v in variables if isinstance(v.range, Scalars)]
-    return sp.Piecewise((density, sp.And(*inside)), (0, True))
+    return _where(sp.And(*inside), density, sp.S.Zero)
+
+
+def _where(condition: sp.Basic, then: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
+    """Unlike a Piecewise, it can be put into another formula's condition."""
+    return then if condition == sp.true else Where(condition, then, otherwise)
 
 
 def numeric(fit: Fit, target: Target) -> Numeric:

@@ -31,7 +31,8 @@ def figure_html(
     charts: Sequence[Chart], caption: str = "", live: Mapping | None = None, style: str = ""
 ) -> str:
     """`live` is the program that `live.js` runs, if the figure has one."""
-    keys = {series.label: series for chart in charts for series in chart.series if series.label}
+    labelled = (series for chart in charts for series in chart.series if series.label)
+    keys = {series.label: series for series in sorted(labelled, key=lambda s: s.shape == "band")}
     return element(
         "figure",
         element("div", *map(_key, keys.values()), class_="legend") if keys else "",

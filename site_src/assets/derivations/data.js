@@ -89,7 +89,7 @@ function reshaping({ data, columns }, make) {
 const asText = (rows, columns) =>
   rows
     .map(({ cells, count }) => Object.values(cells).join(" ") + (count > 1 ? ` × ${count}` : ""))
-    .join(columns.length > 1 ? "\n" : ", ");
+    .join(columns.length > 1 ? " ⏎ " : ", ");
 
 /** `update` is given a function that makes the new rows, or throws BadInput. */
 export function dataControls(program, known, update) {
@@ -99,7 +99,7 @@ export function dataControls(program, known, update) {
   const scheme = (program.data.counted ? counting : reshaping)(program, make);
   scheme.show(example, known());
 
-  const box = element("textarea", { rows: 2, spellcheck: false, placeholder: asText(example.slice(0, 8), columns) });
+  const box = element("textarea", { rows: 2, spellcheck: false, placeholder: `For example: ${asText(example.slice(0, 4), columns)}` });
   box.oninput = () =>
     update(() => {
       const rows = box.value.trim() ? readRows(box.value, columns, known()) : example;

@@ -4,6 +4,7 @@ import { linspace } from "./chart.js";
 
 const CELLS = 80;
 const NEGLIGIBLE = 50; // a fall in the log-density beyond which nothing counts
+const FAR = 250; // the log of the largest distance that is searched
 const MAX_TERMS = 20000;
 
 /** Where f is largest between low and high, by grids that zoom in on their best point. */
@@ -32,13 +33,13 @@ export function root(f, low, high) {
 
 /** x(t) covers the range as t covers the line; t stops before rounding loses x's distance from an end. */
 function axis(low, high) {
-  const nearest = (end) => Math.log(Math.max(Math.abs(end) * 1e-11, 1e-100));
+  const nearest = (end) => Math.log(Math.max(Math.abs(end) * 1e-11, Math.exp(-FAR)));
   if (low === -Infinity && high === Infinity)
-    return { x: Math.sinh, logSlope: (t) => Math.log(Math.cosh(t)), from: -100, to: 100 };
+    return { x: Math.sinh, logSlope: (t) => Math.log(Math.cosh(t)), from: -FAR, to: FAR };
   if (high === Infinity)
-    return { x: (t) => low + Math.exp(t), logSlope: (t) => t, from: nearest(low), to: 100 };
+    return { x: (t) => low + Math.exp(t), logSlope: (t) => t, from: nearest(low), to: FAR };
   if (low === -Infinity)
-    return { x: (t) => high - Math.exp(-t), logSlope: (t) => -t, from: -100, to: -nearest(high) };
+    return { x: (t) => high - Math.exp(-t), logSlope: (t) => -t, from: -FAR, to: -nearest(high) };
   const width = high - low;
   return {
     x: (t) => (t < 0 ? low + width / (1 + Math.exp(-t)) : high - width / (1 + Math.exp(t))),

@@ -47,7 +47,7 @@ export function enliven(figure, program) {
 
   function summarise(values) {
     const shown = Object.entries(program.shown).filter(([name]) => !Number.isNaN(values[name]));
-    summary.textContent = shown.map(([name, label]) => `${label} = ${numberText(values[name])}`).join(", ");
+    summary.textContent = shown.map(([name, label]) => `${label}\u00a0=\u00a0${numberText(values[name])}`).join(", ");
   }
   summarise(named(program, program.rows, known()));
 }
@@ -99,7 +99,7 @@ function estimates(program, unknown, values) {
     posterior: spread && posterior,
     mle: unknown.mle ? byCase(unknown.mle) : search(of(program.logLikelihood, unknown.name, values), low, high),
     map: unknown.map ? byCase(unknown.map) : posterior ? search(posterior.log, posterior.from, posterior.to) : ABSENT,
-    mean: !spread ? ABSENT : unknown.posterior_mean ? byCase(unknown.posterior_mean) : found(spread.mean()),
+    mean: !spread ? { status: density?.log ? "improper, or out of reach" : "improper posterior", values: [] } : unknown.posterior_mean ? byCase(unknown.posterior_mean) : found(spread.mean()),
     interval: spread ? [1 - program.level, 1 + program.level].map((p) => spread.quantile(p / 2)) : [],
   };
 }
@@ -174,7 +174,7 @@ function chartOf(program, fits, windows, index, values) {
     whole: unknown.whole,
     series: unknown.stems ? series : [band, ...series],
     marks: [mle, map, mean].map(({ values }) => (values.length === 1 ? values[0] : NaN)),
-    readings: [mle, map, posterior ? mean : { status: "improper posterior", values: [] }, ends].map((estimate) => ({
+    readings: [mle, map, mean, ends].map((estimate) => ({
       value: estimate.values,
       text: words(estimate, digits),
     })),
@@ -182,7 +182,7 @@ function chartOf(program, fits, windows, index, values) {
 }
 
 function words({ status, values }, digits) {
-  if (values.some(Number.isNaN)) return "too far out to find";
+  if (values.some(Number.isNaN)) return "out of reach";
   const numbers = [...new Set(values.map((value) => numberText(value, digits)))].join(" to ");
   if (status === "unbounded") return numbers ? `${numbers} (unbounded)` : "unbounded";
   return numbers || ({ interval: "not unique", infinite: "∞" }[status] ?? status);
