@@ -149,7 +149,8 @@ class Coordinates:
         for block in self.blocks if self.volume else ():
             limits = self.limits(block, which, point, z.shape[:-1])
             values = values + log_stretch(z[..., block.place.start], *limits)
-        return np.broadcast_to(values, z.shape[:-1]), np.broadcast_to(noise, z.shape[:-1])
+        zeros = np.zeros(z.shape[:-1])
+        return values + zeros, noise + zeros
 
     def first_log(self, which: Index, z: Array) -> tuple[Array, Array]:
         """For climbs that all belong to the first line."""

@@ -11,7 +11,14 @@ import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Coordinates
-from derivations.numeric.limits import UNSETTLED, Ending, collapse, ending, is_needle
+from derivations.numeric.limits import (
+    UNSETTLED,
+    Ending,
+    collapse,
+    ending,
+    is_needle,
+    straight_ridge,
+)
 from derivations.numeric.newton import (
     Climbs,
     Objective,
@@ -44,22 +51,26 @@ class Holds:
                 self.closed[0, block.place] = ends.low_closed.all()
                 self.closed[1, block.place] = ends.high_closed.all() and block.kind != "simplex"
 
-    def summit(self, start: Array, z: Array) -> Summit:
-        """Go on from z, which was reached from the start."""
-        found = None
-        for _ in range(20 + 4 * len(z)):
+    def summit(self, start: Array, found: Climbs | None = None) -> Summit:
+        """From the start, or on from where a climb from it ended."""
+        z = found.z[0] if found else start
+        for _ in range(20 + 6 * len(z)):
             held = self._with_holds(z)
             if self._values(held[None])[0] == np.inf:
                 return replace(self._at(held, np.inf), ridge=self._names(self.free(held)))
             if found and np.array_equal(held, found.z[0]):
                 return self._judged(start, found)
             frame = diagonal(self.scales)[None][:, :, self.free(held)]
-            found = climb(self._smoothed(held), held[None], frame)
-            if (z := self._uncrossed(held, found.z[0])) is None:
-                z = found.z[0]
-            else:
-                found = None
+            found = climb(
+                self._smoothed(held), held[None], frame, until=partial(self._crosses, held)
+            )
+            z = found.z[0]
+            if self._crosses(held, z):
+                z, found = self._uncrossed(held, z), None
         raise Inconclusive(UNSETTLED)
+
+    def _crosses(self, z: Array, target: Array) -> Array:
+        return (self.kinked & (z * target < 0)).any(axis=-1)
 
     def free(self, z: Array) -> Array:
         """A simplex has one coordinate too many, so its largest is held."""
@@ -105,11 +116,9 @@ class Holds:
 
         return objective
 
-    def _uncrossed(self, z: Array, target: Array) -> Array | None:
-        """If the way to the target crosses kinks, the best of it and the crossings."""
+    def _uncrossed(self, z: Array, target: Array) -> Array:
+        """The best of the target and the places on the way to it where a kink is crossed."""
         crossing = np.flatnonzero(self.kinked & (z * target < 0))
-        if not len(crossing):
-            return None
         stops = z + (z / (z - target))[crossing, None] * np.nan_to_num(target - z)
         stops[np.arange(len(crossing)), crossing] = 0
         options = np.r_[stops, target[None]]
@@ -128,10 +137,11 @@ class Holds:
             return self._at(z, value)
         origin, fallen = np.where(free, start, z), falls(objective, FIRST, found)
         is_clean = found.settled[0] and (are_right(fallen) | (abs(fallen) < 0.01)).all()
-        end = None
         if is_needle(found) or not is_clean:
             end = self._collapse(objective, origin, free, found)
-        if not (end or are_right(fallen).all()):
+        else:
+            end = straight_ridge(objective, found, ~are_right(fallen[0]), origin, self.scales)
+        if not (end or found.settled[0] and are_right(fallen).all()):
             end = ending(objective, origin, self.scales, free, value)
         if not end or end.kind == "peak":
             return self._at(polished(objective, FIRST, found)[0], value)

@@ -45,7 +45,7 @@ def clear_peaks(
         seen = Survey(
             start.z[order],
             ends[order],
-            is_peak(space.first_log, order, ends[order]) & ends.settled[order],
+            is_peak(space.first_log, order, ends[order]),
         )
     else:
         (z,), (scales,) = swept(space)

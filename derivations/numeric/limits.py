@@ -39,28 +39,30 @@ def collapse(
 ) -> Ending | None:
     """Growth without limit as some scale shrinks, as at an exact fit; None if the gains die out.
 
-    Each stage moves the logs by about three. The sign is a steady gain for each unit that they
+    Each stage moves the logs by about five. The sign is a steady gain for each unit that they
     move, all the way to where rounding takes over.
     """
-    logs, tether, rate, first = free & is_log, rows / 12, np.inf, None
+    logs, tether, rate = free & is_log, rows / 20, np.inf
+    widths: list[Array] = []
     at = climb(objective, start[None], diagonal(scales)[None][:, :, free], rounds=0)
-    for stage in range(40 if logs.any() else 0):
+    for stage in range(25 if logs.any() else 0):
         before, earlier_rate = at, rate
         tethers = np.where(logs, tether, 1e-6 * free / scales**2)  # the rest must not drift
         at = climb(
-            _tethered(objective, before.z[0], tethers), before.z, before.frame, tolerance=0.01
+            _tethered(objective, before.z[0], tethers), before.z, before.frame, tolerance=0.2
         )
         moves = np.where(logs, at.z[0] - before.z[0], 0.0)
         at.value = objective(FIRST, at.z[None])[0][0]
-        move, first = np.abs(moves).max(), first or at
+        move, widths = np.abs(moves).max(), [*widths, at.widths[0]]
         rate = (at.value[0] - before.value[0]) / move
         if not (rate > 0.005 and move > 0.003):
             break
-        tether *= np.clip(move / 3, 0.1, 10)
-        spent = is_needle(at, 1e3) or at.noise[0] > 1e-8 * rows or stage > 30
+        tether *= np.clip(move / 5, 0.1, 10)
+        spent = is_needle(at, 1e3) or at.noise[0] > 1e-8 * rows or stage > 14
         if spent and 0.6 < rate / earlier_rate < 1.6:
             running = np.abs(moves) > move / 50
-            wide = free & ~running & (at.widths[0] > first.widths[0] / 30)
+            # Late on, rounding narrows even what the rows leave open.
+            wide = free & ~running & (widths[min(stage, 4)] > widths[0] / 30)
             return Ending("unbounded", np.where(running, moves * np.inf, at.z[0]), running, wide)
     return None
 
@@ -73,6 +75,22 @@ def _tethered(objective: Objective, origin: Array, tethers: Array) -> Objective:
         return values - (z[..., held] - origin[held]) ** 2 @ tethers[held], noise
 
     return tethered
+
+
+def straight_ridge(
+    objective: Objective, end: Climbs, flat: Array, origin: Array, scales: Array
+) -> Ending | None:
+    """If each flat axis of the frame stays level both ways, far past the origin, as with collinear columns."""
+    axes = end.frame[0].T[flat.reshape(2, -1).any(axis=0)] / scales
+    if not len(axes):
+        return None
+    axes /= np.abs(axes).max(axis=1, keepdims=True)
+    reach = 1e3 + 10 * np.abs(np.nan_to_num((end.z[0] - origin) / scales)).max()
+    values, _ = objective(FIRST, (end.z + reach * np.r_[axes, -axes] * scales)[None])
+    if not (np.abs(values - end.value) < 1e-6).all():
+        return None
+    ridge = np.abs(axes).max(axis=0) > 1e-4
+    return Ending("ridge", end.z[0], ridge & False, ridge)
 
 
 def ending(objective: Objective, origin: Array, scales: Array, free: Array, top: float) -> Ending:

@@ -20,6 +20,7 @@ Objective = Callable[[Index, Array], tuple[Array, Array]]
 
 CAREFUL = np.array([1, 2, 4, 12, 0.5, 0.2, 0.05, 0.005])  # multiples of Newton's step to try
 FEW_LENGTHS = np.ones(1)
+PATIENCE = 7  # rounds without gain, in which a frame can still grow or shrink to fit
 MAX_STRETCH = 1e8  # of the frame along a flat direction
 
 
@@ -85,53 +86,54 @@ def climb(
     lengths: Array = CAREFUL,
     tolerance: float = 1e-6,
     rounds: int = 80,
+    until: Callable[[Array], Array] | None = None,
 ) -> Climbs:
-    """Go up until a step is shorter than `tolerance` standard errors, or none gains."""
+    """Go up until a step is shorter than `tolerance` standard errors, or several gain nothing."""
     every = np.arange(len(z))
-    state = Climbs(
-        z.copy(),
-        frame.copy(),
-        *(a[:, 0].copy() for a in objective(every, z[:, None])),
-        np.zeros(len(z), bool),
-    )
-    widest = MAX_STRETCH * np.abs(frame).max(axis=2, keepdims=True, initial=0) + 1e-300
-    trust = np.ones(len(z))
+    values, noise = (part[:, 0].copy() for part in objective(every, z[:, None]))
+    state = Climbs(z.copy(), frame.copy(), values, noise, np.zeros(len(z), bool))
+    widest = MAX_STRETCH * state.widths[:, :, None] + 1e-300
+    trust, idle = np.ones(len(z)), np.zeros(len(z))
     active = every[np.isfinite(state.value) & (frame.shape[2] > 0)]
     for _ in range(rounds):
         if not len(active):
             break
         at = state[active]
         h = _step_size(at)
-        gradient, curvature = _quadratic(objective, active, at, h)
-        if (lost := ~np.isfinite(curvature).all(axis=(1, 2))).any():
-            gradient[lost], curvature[lost] = 0, 1e4 * np.eye(frame.shape[2])
-        bends, axes = np.linalg.eigh(curvature)
-        turned = at.frame @ axes
-        room = 1 / (np.abs(turned) / widest[active]).max(axis=1)
-        stretch = np.minimum(np.clip(np.abs(bends) ** -0.5, 1e-3, 30), room)
-        state.frame[active] = turned = turned * stretch[:, None]
-        step = stretch * (gradient[:, None] @ axes)[:, 0]
-        step += (bends < -0.01) * (np.abs(step) < 0.1) * np.copysign(0.1, step)  # off a saddle
-        tried = along(at.z, turned, (trust[active, None] * lengths)[:, :, None] * step[:, None])
+        frame, step, stretch = _whitened(*_quadratic(objective, active, at, h), at, widest[active])
+        tried = along(at.z, frame, (trust[active, None] * lengths)[:, :, None] * step[:, None])
         values, noise = objective(active, tried)
-        rows, best = (
-            np.arange(len(active)),
-            known_or_lowest(values + 4 * at.noise[:, None] * (lengths == 1)).argmax(axis=1),
-        )
-        gained = values[rows, best] >= at.value - 4 * at.noise
-        moved, chosen = active[gained], (rows[gained], best[gained])
-        state.z[moved], state.value[moved], state.noise[moved] = (
-            tried[chosen],
-            values[chosen],
-            noise[chosen],
-        )
-        trust[active] = np.where(gained, 1.0, trust[active] * lengths.min() / 4)
-        settled = ((stretch > 0.3) & (stretch < 3)).all(axis=1)
+        slack = 4 * at.noise + 1e-16
+        best = known_or_lowest(values + slack[:, None] * (lengths == 1)).argmax(axis=1)
+        gain = values[np.arange(len(active)), best] - at.value
+        taken = gain >= -slack
+        moved, chosen = active[taken], (taken, best[taken])
+        state.frame[active], state.z[moved] = frame, tried[chosen]
+        state.value[moved], state.noise[moved] = values[chosen], noise[chosen]
+        trust[active] = np.where(taken, 1.0, trust[active] * lengths.min() / 4)
+        idle[active] = np.where(gain > slack, 0, idle[active] + 1)
         short = np.abs(step).max(axis=1) < tolerance + h**2 + 10 * at.noise / h
-        done = settled & (short | (state.value[active] - at.value <= 4 * at.noise) & gained)
-        state.settled[active] = done
-        active = active[~done & (trust[active] > 1e-12) & (state.value[active] < np.inf)]
+        fits = (np.abs(np.log(stretch)) < 1.2).all(axis=1)
+        state.settled[active] = settled = fits & (short | taken & (gain <= slack))
+        active = active[~settled & (idle[active] < PATIENCE) & (state.value[active] < np.inf)]
+        active = active[~until(state.z[active])] if until else active
     return state
+
+
+def _whitened(
+    gradient: Array, curvature: Array, at: Climbs, widest: Array
+) -> tuple[Array, Array, Array]:
+    """The frame in which the curvature is ±1, Newton's step uphill in it, and how it stretched."""
+    if (lost := ~np.isfinite(curvature).all(axis=(1, 2))).any():
+        gradient[lost], curvature[lost] = 0, 1e4 * np.eye(gradient.shape[1])
+    bends, axes = np.linalg.eigh(curvature)
+    turned = at.frame @ axes
+    room = 1 / (np.abs(turned) / widest).max(axis=1)
+    stretch = np.minimum(np.maximum(np.abs(bends) ** -0.5, 1e-3), np.minimum(room, 30))
+    step = stretch * (gradient[:, None] @ axes)[:, 0]
+    step *= (np.abs(bends) > 1e-3) | (np.abs(step) > 1e-5 * stretch)  # no drifting on a flat
+    step += (bends < -0.01) * (np.abs(step) < 0.1) * np.copysign(0.1, step)  # off a saddle
+    return turned * stretch[:, None], step, stretch
 
 
 def falls(objective: Objective, which: Index, at: Climbs) -> Array:
@@ -149,7 +151,7 @@ def are_right(fallen: Array) -> Array:
 
 def is_peak(objective: Objective, which: Index, at: Climbs) -> Array:
     """Not so on a ridge, at a corner, or on the way to a limit."""
-    return are_right(falls(objective, which, at)).all(axis=1)
+    return at.settled & are_right(falls(objective, which, at)).all(axis=1)
 
 
 def polished(objective: Objective, which: Index, at: Climbs) -> Array:

@@ -148,7 +148,8 @@ def _first_panels(
     """The stretches between edges that may matter, cut at the breaks."""
     growth = powers * np.log1p(np.minimum(np.sinh(edges), rays.length / rays.scale))
     matters = known_or_lowest(logs) + growth > shift[rays.line, None] - NEGLIGIBLE
-    matters &= np.abs(shift[rays.line, None]) < 1e-3 / EPSILON
+    endless = np.bincount(rays.line, tails.mass(shift[rays.line])[0] == np.inf, len(line)) > 0
+    matters &= (~endless & (np.abs(shift) < 1e-3 / EPSILON))[rays.line, None]
     wanted = (matters[:, 1:] | matters[:, :-1]) & (edges[:, 1:] <= tails.z[:, None])
     if line.breaks.size:
         cuts = rays.z_of(line.breaks[rays.line])
@@ -191,6 +192,7 @@ def _refined(
     size, done = len(line), []
     mass, errors = np.zeros((2, powers + 1, size))
     noise = 16 * EPSILON * np.abs(shift)
+    np.maximum.at(noise, rays.line, (100 * EPSILON * rays.centre / rays.scale)[:, 0] ** 2)
     allowed = np.full(size, MAX_PANELS)
     for rounds_left in reversed(range(MAX_ROUNDS)):
         which = rays.line[fresh.ray]

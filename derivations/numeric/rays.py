@@ -37,11 +37,16 @@ class Rays:
 
     def at(self, z: Array) -> tuple[Array, Array, Array]:
         """x as the nearer of centre and end plus an offset, which keeps its digits; and |dx/dz|."""
-        length, w = self.length, self.scale * np.sinh(z)
+        grown = np.exp(z) / 2  # one exp is several times quicker than a sinh and a cosh
+        length, w = self.length, self.scale * (grown - 0.25 / grown)
         shrink = 1 / (1 + w / length)
         early = w < length
         offset = self.direction * shrink * np.where(early, w, -length)
-        return np.where(early, self.centre, self.end), offset, self.scale * np.cosh(z) * shrink**2
+        return (
+            np.where(early, self.centre, self.end),
+            offset,
+            (2 * self.scale * grown - w) * shrink**2,
+        )
 
     def z_of(self, x: Array) -> Array:
         """NaN or negative off the ray."""

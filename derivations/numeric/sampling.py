@@ -67,7 +67,7 @@ def moments(
                     return float(found[0]), float(found[1]) if order == 2 else np.nan
                 if not change < allowed:
                     break
-                allowed = change / 4 + 1e-6
+                allowed = change / 2 + 1e-5
             before = found
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")
 

@@ -54,7 +54,7 @@ def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
     count = STARTS if all(block.kind == "number" for block in space.blocks) else STARTS // 3
     starts = scattered(space, z, scales, count)
     found = climb(
-        space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=40
+        space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=60
     )
     order = np.argsort(-known_or_lowest(found.value))
     return Survey(starts[order], found[order], is_peak(space.first_log, order, found[order]))
@@ -73,7 +73,7 @@ def summits(surface: Surface, names: Sequence[str], given: Point) -> list[Summit
     """For one given point. Unless the best climbs end on clear peaks, one is followed with care."""
     space = Coordinates(surface, names, given, 1)
     (start,), (scales,) = swept(space)
-    holds, z = Holds(space, scales, start), start
+    holds = Holds(space, scales, start)
     if holds.free(start).all() and not holds.kinked.any() and space.count <= MAX_SCATTERED:
         seen = survey(space, start, scales)
         tied, value = seen.within(0.0), float(seen.climbs.value[0])
@@ -84,5 +84,6 @@ def summits(surface: Surface, names: Sequence[str], given: Point) -> list[Summit
         level = np.flatnonzero(seen.climbs.value > value - 1e-3)
         if len(level):
             chosen = level[space.first_log(level, seen.starts[level, None])[0].argmin()]
-            start, z = seen.starts[chosen], seen.climbs.z[chosen]
-    return [holds.summit(start, z)]
+            end = seen.climbs[[chosen]]
+            return [holds.summit(seen.starts[chosen], end)]
+    return [holds.summit(start)]

@@ -86,8 +86,11 @@ class Surface:
         size: Any = 0.0
         for term in self.terms(point):
             value, size = value + term, size + np.abs(term)
-        noise = np.where(size < np.inf, self.accuracy * size, 0.0)
-        value = np.where(noise > NOISE_LIMIT * (np.abs(value) + self.rows), np.nan, value - noise)
+        noise = self.accuracy * size
+        if not np.max(noise, initial=0) < NOISE_LIMIT:
+            noise = np.where(size < np.inf, noise, 0.0)
+            value = np.where(noise > NOISE_LIMIT * (np.abs(value) + self.rows), np.nan, value)
+        value = value - noise
         for switch in self.switches:
             if switch.kind != "kink":
                 value = np.where(switch.holds(point), value, -np.inf)

@@ -1,16 +1,16 @@
 """Where a density ends, jumps or has a kink: at the zeros of expressions found in its formula."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
 
 from derivations.model.arrays import is_array
-from derivations.model.evaluate import compiled
+from derivations.model.evaluate import Compiled, compiled
 from derivations.model.ranges import Interval, Range
 from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
@@ -31,20 +31,24 @@ class Switch:
     values: Values = field(default_factory=dict, compare=False)
     has_rows: bool = False
 
-    @property
+    @cached_property
     def names(self) -> frozenset[str]:
         return names_in(self.gap)
 
     def at(self, formula: sp.Expr, point: Point) -> Array:
         """The value of a formula of the gap's names, with one more axis for the rows."""
-        values = with_row_axis(point, self.gap) | dict(self.values)
+        values = _with_row_axis(point, _own_axes(self.gap)) | dict(self.values)
         return np.atleast_1d(compiled(formula)(values))
 
-    def holds(self, point: Point) -> Array:
-        gap = self.at(self.gap, point)
-        if self.kind == "closed" and (size := _rounded_size(self.gap)) is not None:
-            gap = gap + 2 * EPSILON * self.at(size, point)  # θ + 1 ≥ x must hold at θ = x - 1
-        return (gap > 0 if self.kind == "open" else gap >= 0).all(axis=-1)
+    @cached_property
+    def holds(self) -> Callable[[Point], Array]:
+        gap = _leniently(self.gap) if self.kind == "closed" else compiled(self.gap)
+        compare, axes = np.greater if self.kind == "open" else np.greater_equal, _own_axes(self.gap)
+        if not self.has_rows:
+            return lambda point: compare(gap({**point, **self.values}), 0)
+        return lambda point: compare(gap({**_with_row_axis(point, axes), **self.values}), 0).all(
+            axis=-1
+        )
 
     def on_rows(self, columns: Values) -> "Switch":
         """For a sample. Rows that cannot matter are left out."""
@@ -65,25 +69,26 @@ def names_in(formula: sp.Basic) -> frozenset[str]:
 
 
 @lru_cache(maxsize=5_000)
-def _own_axes(formula: sp.Basic) -> tuple[tuple[str, tuple[object, ...]], ...]:
+def _own_axes(formula: sp.Basic) -> tuple[tuple[str, Any], ...]:
     return tuple(
         (symbol.name, (..., None, slice(None), slice(None)) if is_array(symbol) else (..., None))
         for symbol in formula.free_symbols
     )
 
 
-def with_row_axis(point: Point, formula: sp.Basic) -> dict[str, Array]:
+def _with_row_axis(point: Point, axes: tuple[tuple[str, Any], ...]) -> dict[str, Array]:
     """The values that a formula needs from a batch of points, laid out as `evaluate` wants."""
-    return {name: np.asarray(point[name])[at] for name, at in _own_axes(formula) if name in point}  # type: ignore[index]
+    return {name: np.asarray(point[name])[at] for name, at in axes if name in point}
 
 
 @lru_cache(maxsize=5_000)
-def _rounded_size(gap: sp.Expr) -> sp.Expr | None:
-    """The size of the gap's terms, unless it compares two numbers and so has an exact sign."""
+def _leniently(gap: sp.Expr) -> Compiled:
+    """The gap plus its rounding error, for θ + 1 ≥ x must hold at θ = x - 1."""
     terms = sp.Add.make_args(gap)
     if len(terms) <= 2 and all(term.is_Atom or (-term).is_Atom for term in terms):
-        return None
-    return sp.Add(*(sp.Abs(term, evaluate=False) for term in terms))
+        return compiled(gap)
+    exact, size = compiled(gap), compiled(sp.Add(*(sp.Abs(term, evaluate=False) for term in terms)))
+    return lambda values: exact(values) + 2 * EPSILON * size(values)
 
 
 @lru_cache(maxsize=5_000)

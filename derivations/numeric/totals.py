@@ -15,9 +15,9 @@ import sympy as sp
 
 from derivations.model.arrays import is_array
 from derivations.model.evaluate import Compiled, compiled
-from derivations.model.sample import Array, Sample, Values
+from derivations.model.sample import Array, Sample
 from derivations.numeric.outcomes import Point
-from derivations.numeric.switches import names_in, with_row_axis
+from derivations.numeric.switches import names_in
 
 BLOCK = 2**15  # numbers evaluated at once; temporaries of this size stay in the cache
 
@@ -28,8 +28,10 @@ class Term:
 
     common: Compiled
     common_varies: bool
-    each: sp.Expr
-    each_varies: bool
+    each: Compiled
+    columns: frozenset[str]  # these and the next are what `each` mentions
+    unknowns: frozenset[str]
+    arrays: frozenset[str]
 
 
 @lru_cache(maxsize=1_000)
@@ -60,9 +62,15 @@ def _plan(
     for term in sp.Add.make_args(formula):
         split = sp.sift(sp.Mul.make_args(term), lambda f: bool(names_in(f) & columns), binary=True)
         each, common = (sp.Mul(*factors) for factors in split)
-        varies = [bool(names_in(part) & unknowns) for part in (common, each)]
-        each = prepared(each) if varies[1] else each
-        terms.append(Term(compiled(common), varies[0], each, varies[1]))
+        each = prepared(each) if names_in(each) & unknowns else each
+        arrays = frozenset(symbol.name for symbol in each.free_symbols if is_array(symbol))
+        own = (
+            names_in(each) & (columns | {symbol.name for symbol in ready.values()}),
+            names_in(each) & unknowns,
+        )
+        terms.append(
+            Term(compiled(common), bool(names_in(common) & unknowns), compiled(each), *own, arrays)
+        )
     return terms, {symbol.name: node for node, symbol in ready.items()}
 
 
@@ -75,9 +83,9 @@ class Total:
         self._rows = len(next(iter(self._columns.values())))
         terms, ready = _plan(formula, frozenset(self._columns), unknowns)
         self._columns |= {name: compiled(node)(sample.values) for name, node in ready.items()}
-        self._mixed = [term for term in terms if term.each_varies]
+        self._mixed = [term for term in terms if term.unknowns]
         self._unknowns = unknowns
-        sums = [(term, self._sum(term.each, {})) for term in terms if not term.each_varies]
+        sums = [(term, self._sum(term, {})) for term in terms if not term.unknowns]
         self._scaled = [(t.common, total) for t, total in sums if t.common_varies and total != 0]
         self._fixed = [_times(t.common(self._known), s) for t, s in sums if not t.common_varies]
 
@@ -93,27 +101,37 @@ class Total:
         for common, total in self._scaled:
             yield common(values) * total if np.isfinite(total) else _times(common(values), total)
         for term in self._mixed:
-            yield _times(term.common(values), self._sum(term.each, point))
+            yield _times(term.common(values), self._sum(term, point))
 
-    def _sum(self, each: sp.Expr, point: Point) -> Array:
-        columns = {name: self._columns[name] for name in names_in(each) & self._columns.keys()}
-        if not columns:
-            return np.float64(self._n)  # type: ignore[return-value]
-        given = {name: point[name] for name in names_in(each) & point.keys()}
-        shape = _batch_shape(given, each)
+    def _sum(self, term: Term, point: Point) -> Any:
+        if not term.columns:
+            return np.float64(self._n)
+        given = {name: np.asarray(point[name]) for name in term.unknowns}
+        shapes = {x.shape[: -2 if name in term.arrays else None] for name, x in given.items()}
+        shape = np.broadcast_shapes(*shapes) if len(shapes) != 1 else shapes.pop()
         step = max(1, BLOCK // max(1, prod(shape)))
         # NumPy is quick along the last axis only, so the longer of rows and batch goes there.
-        rows_first = prod(shape) > min(step, self._rows) and not _has_arrays(each)
-        values = self._known | (given if rows_first else with_row_axis(given, each))
-        layout = (None,) * len(shape) if rows_first else ()
+        rows_first = prod(shape) > min(step, self._rows) and not term.arrays
+        if not rows_first:
+            given = {
+                name: np.expand_dims(x, -3) if name in term.arrays else x[..., None]
+                for name, x in given.items()
+            }
+        values, layout = self._known | given, (None,) * len(shape) * rows_first
 
         def block(start: int) -> Array:
             rows = (slice(start, start + step), *layout)
-            each_row = compiled(each)(values | {name: x[rows] for name, x in columns.items()})
+            each_row = term.each(
+                values | {name: self._columns[name][rows] for name in term.columns}
+            )
             weighed = each_row if self._counts is None else each_row * self._counts[rows]
             return weighed.sum(axis=0 if rows_first else -1)
 
-        return _sum_in_pairs(map(block, range(0, self._rows, step)))
+        return (
+            block(0)
+            if step >= self._rows
+            else _sum_in_pairs(map(block, range(0, self._rows, step)))
+        )
 
 
 def _sum_in_pairs(parts: Iterator[Array]) -> Array:
@@ -124,18 +142,6 @@ def _sum_in_pairs(parts: Iterator[Array]) -> Array:
             part, count = part + partial.pop(), count // 2
         partial.append(part)
     return reduce(np.add, reversed(partial))
-
-
-@lru_cache(maxsize=5_000)
-def _has_arrays(formula: sp.Basic) -> frozenset[str]:
-    return frozenset(symbol.name for symbol in formula.free_symbols if is_array(symbol))
-
-
-def _batch_shape(point: Values, formula: sp.Basic) -> tuple[int, ...]:
-    arrays = _has_arrays(formula)
-    return np.broadcast_shapes(
-        *(np.shape(value)[: -2 if name in arrays else None] for name, value in point.items())
-    )
 
 
 def _times(first: Any, second: Any) -> Array:
