@@ -8,7 +8,6 @@ import sympy as sp
 from derivations.derive.signs import Facts
 from derivations.model.nodes import OverRows, Where
 
-
 _LARGEST_TERM = 18  # the derivative of anything larger would help neither reader nor solver
 
 
@@ -65,15 +64,17 @@ def pulled_out(expression: sp.Expr) -> sp.Expr:
 def tidy(expression: sp.Expr, facts: Facts, by: sp.Symbol | None = None) -> sp.Expr:
     """One fraction in lowest terms; its brackets are collected in `by`, if that is given."""
     product = factored(expression)
-    if ratios := {s: v for s in product.free_symbols if _is_ratio(v := facts.ranges.get(s))}:
-        product = shortest(product, factored(product.xreplace(ratios)))
+    if named := ratios(product, facts):
+        product = shortest(product, factored(product.xreplace(named)))
     number, factors = _upright_factors(product, facts, by)
     powers = ((grouped(b, facts, by) if b.is_Add else b) ** e for b, e in factors)
     return sp.Mul(number, *powers)
 
 
-def _is_ratio(meaning: object) -> bool:
-    return isinstance(meaning, sp.Mul) and all(part.is_Symbol for part in sp.fraction(meaning))
+def ratios(expression: sp.Expr, facts: Facts) -> dict[sp.Symbol, sp.Expr]:
+    """The quotients of two names that its symbols stand for, such as S_xy/S_xx for a slope."""
+    found = {s: v for s in expression.free_symbols if isinstance(v := facts.ranges.get(s), sp.Mul)}
+    return {s: v for s, v in found.items() if all(part.is_Symbol for part in sp.fraction(v))}
 
 
 def simplest(expression: sp.Expr, facts: Facts) -> sp.Expr:
@@ -94,7 +95,8 @@ def _upright_factors(
     One that could go either way, or that holds `by`, takes up a leftover minus.
     """
     number, rest = expression.as_coeff_Mul()
-    factors, undecided = [], []
+    factors: list[tuple[sp.Expr, sp.Expr]] = []
+    undecided = []
     for base, exponent in (factor.as_base_exp() for factor in sp.Mul.make_args(rest)):
         if base.is_Add and exponent.is_Integer:
             terms = [term for term in base.args if not term.is_number]

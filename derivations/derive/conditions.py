@@ -35,7 +35,7 @@ def relation(expression: sp.Expr, signs: Signs) -> sp.Basic:
 
 
 def simplified(facts: Facts, *conditions: sp.Basic) -> sp.Basic:
-    """All the conditions together: false if they cannot hold, and with no clause that is implied."""
+    """All the conditions together, with no clause that is implied; false if they cannot hold."""
     clauses: Clauses = {}
     others = []
     for part in (part for whole in conditions for part in sp.And.make_args(whole)):

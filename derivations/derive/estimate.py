@@ -42,7 +42,7 @@ class Profile:
                 Climb(
                     self.objective,
                     unknown.symbol,
-                    replace(span, discrete=unknown.range.discrete),
+                    replace(span, discrete=unknown.span.discrete),
                     facts.given(when),
                     self.goal,
                     self.before is not None,
@@ -57,11 +57,11 @@ class Profile:
         """Unknowns that no other's range depends on; the ones that a square centres come first."""
 
         def is_needed(unknown: Variable) -> bool:
-            ends = (end for u in self.unknowns for end in (u.range.low, u.range.high))
+            ends = (end for u in self.unknowns for end in (u.span.low, u.span.high))
             return any(end.has(unknown.symbol) for end in ends)
 
         free = [unknown for unknown in self.unknowns if not is_needed(unknown)]
-        return sorted(free, key=lambda u: (u.range.low != -sp.oo, -self._bounds_on(u)))
+        return sorted(free, key=lambda u: (u.span.low != -sp.oo, -self._bounds_on(u)))
 
     def _bounds_on(self, unknown: Variable) -> int:
         return sum(bound.slack.has(unknown.symbol) for bound in self.region.bounds)
@@ -116,7 +116,7 @@ def _solve(profile: Profile) -> tuple[list[Step], list[Joint]]:
     steps = []
     for unknown in profile.unknowns:
         try:
-            if not unknown.range.discrete:
+            if not unknown.span.discrete:
                 steps += as_far_as_it_goes(
                     profile.climbs(unknown)[0][0], len(profile.unknowns) == 1
                 )
@@ -127,7 +127,7 @@ def _solve(profile: Profile) -> tuple[list[Step], list[Joint]]:
 
 def _over_one(profile: Profile, unknown: Variable) -> Solution:
     if isinstance(unknown.range, Finite):
-        values = unknown.range.values
+        values = unknown.span.values
         if not profile.region.holds_at(unknown.symbol, values):
             raise NoRule
         return best_of(profile.objective, unknown.symbol, values, profile.facts, profile.goal)
@@ -202,7 +202,7 @@ def _vanishing(term: sp.Expr, facts: Facts) -> sp.Expr:
 
 
 def _joined(symbol: sp.Symbol, first: Case, rest: Joint, profile: Profile) -> Joint | None:
-    """Put the later unknowns' values back into the first, and give all one condition and verdict."""
+    """Put the later unknowns' values back into the first; all share one condition and verdict."""
     other = next(iter(rest.values()))
     facts = profile.facts
     values = {s: case.value for s, case in rest.items() if case.value is not None}

@@ -15,6 +15,7 @@ from derivations.derive.board import Board
 from derivations.derive.logs import split_logs
 from derivations.derive.pieces import Piece, log_of_pieces, members
 from derivations.model.nodes import indicator
+from derivations.model.ranges import scalar
 
 
 class RowLaw:
@@ -24,7 +25,7 @@ class RowLaw:
         self.model, self.facts, self.pieces = board.model, board.facts, pieces
         self.observed = [column.symbol for column in self.model.observed]
         self.unknowns = [unknown.symbol for unknown in self.model.unknowns]
-        self.values = members(self.model.observed[0].range) if len(self.observed) == 1 else ()
+        self.values = members(self.model.observed[0].span) if len(self.observed) == 1 else ()
         self.log = log_of_pieces(pieces, self.facts)
         self._means: dict[sp.Expr, sp.Dummy] = {}
         self._solved: dict[sp.Dummy, sp.Expr] = {}
@@ -55,8 +56,8 @@ class RowLaw:
             yield sp.Add(*(indicator(condition) for _, condition in self.pieces)) - 1
         for name, member in self.model.named_likelihoods.items():
             texts, x = (member.family.mean, member.family.variance), self.model[name].symbol
-            if all(texts) and member.support.low == self.model[name].range.low:
-                mean, variance = map(member.formula, texts)
+            if None not in texts and scalar(member.support).low == self.model[name].span.low:
+                mean, variance = (member.formula(str(text)) for text in texts)
                 if not variance.has(sp.Piecewise, sp.oo, *self.observed):
                     yield from (x - mean, (x - mean) ** 2 - variance)
         if not self._moves:
@@ -66,7 +67,7 @@ class RowLaw:
 
     @property
     def _moves(self) -> bool:
-        ends = [end for x in self.model.observed for end in (x.range.low, x.range.high)]
+        ends = [end for x in self.model.observed for end in (x.span.low, x.span.high)]
         return sp.Tuple(*ends).has(*self.unknowns)
 
     def _linear(self, expression: sp.Expr) -> sp.Expr:

@@ -16,7 +16,7 @@ from derivations.derive.conditions import relation, simplified
 from derivations.derive.logs import exp_of, log_of, split_logs
 from derivations.derive.signs import NONZERO, Facts, inside
 from derivations.model.families import Distribution, families
-from derivations.model.ranges import Interval
+from derivations.model.ranges import Interval, Scalars, scalar
 
 
 class Diverges(NoRule):
@@ -104,7 +104,7 @@ class Law:
 
 
 def recognise(
-    log_kernel: sp.Expr, variable: sp.Symbol, span: Interval, facts: Facts, changes: int = 2
+    log_kernel: sp.Expr, variable: sp.Symbol, span: Scalars, facts: Facts, changes: int = 2
 ) -> Law:
     span = inside(span)
     within = facts.where(variable, span)
@@ -121,11 +121,11 @@ def recognise(
             ]
             low, high = (end if end.is_infinite else factored(end) for end in ends[:: side or 1])
             new = sp.Dummy(positive=within.positive(inner) or None, real=True)
-            there = facts.where(new, Interval(low, high, False, False))
+            there = facts.where(new, reach := Interval(low, high, False, False))
             old = solved(inner, variable, new)
             jacobian = log_of(side * old.diff(new), there)
             changed = split_logs(log_kernel.xreplace({variable: old}), there) + jacobian
-            law = recognise(changed, new, there.ranges[new], facts, changes - 1)
+            law = recognise(changed, new, reach, facts, changes - 1)
         except Diverges:
             raise
         except NoRule:
@@ -145,10 +145,9 @@ def _changes(
         exponent = powers.pop().exp
         yield variable ** (exponent * (facts.direction(exponent) or 1))
     elif waves:
-        exponent = min(waves, key=sp.default_sort_key).args[0].as_independent(variable)
-        if (rate := (exponent[0] * exponent[1]).diff(variable)).is_number or facts.direction(rate):
-            if not rate.has(variable):
-                yield sp.exp(rate * facts.direction(rate) * variable)
+        rate = min(waves, key=sp.default_sort_key).args[0].diff(variable)
+        if not rate.has(variable) and (side := facts.direction(rate)):
+            yield sp.exp(side * rate * variable)
     elif parts.has(sp.log(variable)):
         yield sp.log(variable)
     if span.low.is_infinite != span.high.is_infinite:
@@ -212,7 +211,7 @@ def _member(
 @cache
 def _generic_constant(name: str) -> tuple[Distribution, sp.Expr]:
     generic, x = families()[name].generic(), sp.Dummy(real=True)
-    facts = Facts({x: inside(generic.support)})
+    facts = Facts({x: inside(scalar(generic.support))})
     return generic, Kernel.of(log_of(generic.density(x), facts), x, facts).constant
 
 

@@ -41,14 +41,13 @@ def derive_likelihood(board: Board) -> Likelihood:
     row = model.likelihood
     pieces, carried = row_pieces(model)
     if any(
-        isinstance(x.range, Finite) and x.range.low.has(*statistics.unknowns)
-        for x in model.observed
+        isinstance(x.range, Finite) and x.span.low.has(*statistics.unknowns) for x in model.observed
     ):
         raise NoRule
-    limits = [bound for x in model.observed for bound in bounds_of(x.symbol, x.range)]
+    limits = [bound for x in model.observed for bound in bounds_of(x.symbol, x.span)]
     row_bounds = [b for b in limits + bounds_in(carried) if b.slack.has(*statistics.unknowns)]
     moving = [statistics.for_all_rows(bound) for bound in row_bounds]
-    region = Region(tuple(b for u in model.unknowns for b in bounds_of(u.symbol, u.range))) & moving
+    region = Region(tuple(b for u in model.unknowns for b in bounds_of(u.symbol, u.span))) & moving
     support = sp.And(*(bound.readable(statistics.unknowns) for bound in moving))
 
     row_log = log_of_pieces(pieces, board.facts)
@@ -71,7 +70,7 @@ def _mixing_column(row_log: sp.Expr, statistics: Statistics) -> Variable | None:
     """The one column that will not come apart from the unknowns, if it has just a few values."""
     functions = sp.Tuple(*separate(row_log, statistics.unknowns, statistics.of_row))
     columns = [column for column in statistics.board.model.columns if functions.has(column.symbol)]
-    return columns[0] if len(columns) == 1 and members(columns[0].range) else None
+    return columns[0] if len(columns) == 1 and members(columns[0].span) else None
 
 
 def _summed(row_log: sp.Expr, statistics: Statistics) -> sp.Expr:
@@ -96,15 +95,15 @@ def log_tail(board: Board, row_log: sp.Expr, side: int) -> sp.Expr:
     named = board.model.named_likelihoods.get(column.name)
     if named is not None and named.family.survival and side > 0:
         return log_of(named.formula(named.family.survival, column.symbol), board.facts)
-    if column.range.discrete:
+    if column.span.discrete:
         step = separate(row_log, {column.symbol})
-        if set(step) - {1} != {column.symbol} or side < 0 or column.range.high != sp.oo:
+        if set(step) - {1} != {column.symbol} or side < 0 or column.span.high != sp.oo:
             raise NoRule
         ratio = exp_of(step[column.symbol])  # the tail is a geometric series
         return gathered(row_log + log_of(ratio / (1 - ratio), board.facts), board.facts)
     other = sp.Dummy(positive=column.symbol.is_nonnegative or None, real=True)
-    ends = (column.symbol, column.range.high) if side > 0 else (column.range.low, column.symbol)
-    facts = board.facts.where(column.symbol, inside(column.range))
+    ends = (column.symbol, column.span.high) if side > 0 else (column.span.low, column.symbol)
+    facts = board.facts.where(column.symbol, inside(column.span))
     span = Interval(*ends, False, False)
     law = recognise(row_log.xreplace({column.symbol: other}), other, span, facts)
     return gathered(split_logs(law.log_integral, facts), facts)
@@ -125,7 +124,7 @@ def _write(board: Board, likelihood: Likelihood, row: sp.Expr, support: sp.Basic
     log = _by_statistic(gathered(likelihood.log, board.facts), likelihood.statistics)
     named = any(board.meaning(symbol) != symbol for symbol in log.free_symbols)
     independent = "The observations are independent, so their probabilities multiply."
-    if not all(column.range.discrete for column in board.model.observed):
+    if not all(column.span.discrete for column in board.model.observed):
         independent = "The observations are independent, so their densities multiply."
     if board.model.right_censored != sp.false:
         independent += " A censored one gives only the probability of lasting so long."
@@ -160,7 +159,7 @@ def write_bare_likelihood(board: Board) -> None:
     """The product over rows, when no rule takes it further."""
     model = board.model
     if model.right_censored == sp.false:
-        inside_support = sp.And(*(x.range.contains(x.symbol) for x in model.observed))
+        inside_support = sp.And(*(x.span.contains(x.symbol) for x in model.observed))
         moves = inside_support.has(*(unknown.symbol for unknown in model.unknowns))
         row = sp.Piecewise((model.likelihood, inside_support if moves else True), (0, True))
         reason = say("The observations are independent, so their densities multiply.")

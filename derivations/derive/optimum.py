@@ -6,6 +6,7 @@ apply, and list it in `shapes.maximise`.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 
@@ -77,8 +78,8 @@ class Climb:
     def concave(self) -> bool:
         return self.facts.nonnegative(-self.curvature)
 
-    def step(self, kind: str, reason: Prose, value: sp.Basic, **more: object) -> Step:
-        return Step(reason, Target(kind, self.variable.name), value, **more)  # type: ignore[arg-type]
+    def step(self, kind: str, reason: Prose, value: sp.Basic, **more: Any) -> Step:
+        return Step(reason, Target(kind, self.variable.name), value, **more)
 
     def first_step(self) -> list[Step]:
         """The derivative with the other unknowns held still."""
@@ -260,8 +261,8 @@ def _argument(climb: Climb, found: Crossing, main: Case) -> list[Step]:
     steps = [climb.step(estimate, say(solve), found.root, given=main.when)]
     if found.inner != variable:
         side = -1 if found.inner.could_extract_minus_sign() else 1
-        equation = sp.Eq(side * found.inner, side * found.inner_root, evaluate=False)
+        equation = sp.Eq(side * found.inner, side * sp.S(found.inner_root), evaluate=False)
         undo = replace(steps[0], reason=say("Solve for {}.", variable))
         steps = [replace(steps[0], value=equation), undo]
-    reason = "The slope is positive below this value and negative above it, so it is the maximum."
-    return [*steps, Step(say(reason)), *climb.curvature_steps()]
+    why = "The slope is positive below this value and negative above it, so it is the maximum."
+    return [*steps, Step(say(why)), *climb.curvature_steps()]

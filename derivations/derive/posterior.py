@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, size, tidy
+from derivations.derive.algebra import NoRule, ratios, size, tidy
 from derivations.derive.board import Board
 from derivations.derive.conditions import relation, simplified
 from derivations.derive.kernels import Law, recognise
@@ -17,8 +17,7 @@ from derivations.derive.region import Bound, Region, bounds_of
 from derivations.derive.signs import POSITIVE, Facts, inside
 from derivations.model.families import Distribution
 from derivations.model.model import Model, Variable
-from derivations.model.nodes import OverRows
-from derivations.model.ranges import Interval
+from derivations.model.ranges import Interval, scalar
 from derivations.model.targets import Target
 
 IMPROPER = say("Prior times likelihood has no finite integral, so there is no posterior.")
@@ -43,14 +42,14 @@ class Posterior:
 
 
 def integration_order(model: Model) -> list[Variable]:
-    """An unknown comes before those that its prior or range mentions, and a location before a scale."""
+    """An unknown comes before those that its prior or range mentions; a location before a scale."""
 
     def is_needed(unknown: Variable) -> bool:
         others = [other for other in model.unknowns if other != unknown]
-        parts = ((model.priors[u.name].formula, u.range.low, u.range.high) for u in others)
+        parts = ((model.priors[u.name].formula, u.span.low, u.span.high) for u in others)
         return sp.Tuple(*parts).has(unknown.symbol)
 
-    return sorted(model.unknowns, key=lambda u: (is_needed(u), u.range.low != -sp.oo))
+    return sorted(model.unknowns, key=lambda u: (is_needed(u), u.span.low != -sp.oo))
 
 
 def integrate_out(
@@ -67,7 +66,7 @@ def integrate_out(
         span = region.interval(
             unknown.symbol, around := region.around(unknown.symbol, later, facts)
         )
-        if unknown.range.discrete or any(end.has(*later) for end in _extremes(span)):
+        if unknown.span.discrete or any(end.has(*later) for end in _extremes(span)):
             raise NoRule
         region, width = region.without(unknown.symbol), span.high - span.low
         if width.is_finite and width.has(*later):
@@ -121,12 +120,12 @@ def always_improper(board: Board) -> Posterior:
 def with_names(board: Board, law: Law, label: str = "n") -> Law:
     """Name each updated parameter after the prior's: Beta(a, b) becomes Beta(aₙ, bₙ)."""
     prior = board.model.priors[law.variable.name].named
-    same = prior is not None and prior.family == law.member.family
+    olds = prior.parameters if prior is not None and prior.family == law.member.family else {}
     unknowns = [unknown.symbol for unknown in board.model.unknowns]
     values = []
     for place, (key, value) in enumerate(law.member.parameters.items()):
         fixed, moving = value.as_independent(*unknowns, as_Add=False)
-        old = prior.parameters[key].as_independent(*unknowns, as_Add=False)[0] if same else sp.S.One
+        old = olds.get(key, sp.S.One).as_independent(*unknowns, as_Add=False)[0]
         base, power = old.as_base_exp()
         if not (base.is_Symbol and abs(power) == 1):
             base, power = _LETTERS.get(key, "abc"[place]), 1
@@ -135,7 +134,7 @@ def with_names(board: Board, law: Law, label: str = "n") -> Law:
             fixed = board.name(wishes, fixed**power) ** power
         values.append(fixed * moving)
     member = law.member.family(*values)
-    span = inside(member.support) if law.inner == law.variable else law.span
+    span = inside(scalar(member.support)) if law.inner == law.variable else law.span
     facts = replace(law.facts, ranges={**board.facts.ranges, **law.facts.ranges})
     return replace(law, member=member, span=span, facts=facts)
 
@@ -164,7 +163,7 @@ def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) 
 
 def support_of(board: Board, unknown: sp.Symbol, span: Interval) -> sp.Basic:
     """The span as a condition, unless it is the unknown's whole range."""
-    return sp.true if span == inside(board.model[unknown.name].range) else span.contains(unknown)
+    return sp.true if span == inside(board.model[unknown.name].span) else span.contains(unknown)
 
 
 def or_improper(proper: sp.Basic, value: sp.Basic | None = None) -> list[Case]:
@@ -211,24 +210,25 @@ def _as_weighted_average(board: Board, unknown: Variable, mean: Moment, proper: 
     mle = board.results.get(Target("mle", unknown.name))
     if prior is None or prior.family.mean is None or mle is None or mle.main.status != "unique":
         return
-    before = prior.formula(prior.family.mean)
+    before, best = prior.formula(prior.family.mean), sp.S(mle.main.value)
     before, exists = before.args[0] if isinstance(before, sp.Piecewise) else (before, sp.true)
-    if before.has(sp.oo) or before == mle.main.value:
+    if before.has(sp.oo) or before == best:
         return
+    after = _written_out(board, mean[0])
     weight = tidy(
-        (_written_out(board, mean[0]) - mle.main.value) / (before - mle.main.value), board.facts
+        (after.xreplace(ratios(after, board.facts)) - best) / (before - best), board.facts
     )
-    totals = board.spelled_out(weight).atoms(OverRows)
-    if any(total.has(*(x.symbol for x in board.model.observed)) for total in totals):
+    observed = [column.symbol for column in board.model.observed]
+    if any(board.spelled_out(symbol).has(*observed) for symbol in weight.free_symbols):
         return
     share = board.name(["w", "omega"], weight)
     before, best = (
         value if value.is_Atom else board.name([f"{unknown.name}_{label}"], value)
-        for label, value in (("0", before), ("hat", mle.main.value))
+        for label, value in (("0", before), ("hat", best))
     )
-    average = share * before + (1 - share) * best
     reason = say("It is a weighted average of the prior mean {} and the MLE {}.", before, best)
     given = simplified(board.facts, proper, mean[1], exists, mle.main.when)
+    average = share * before + (1 - share) * best
     board.step(reason, Target("posterior_mean", unknown.name), average, given=given)
 
 

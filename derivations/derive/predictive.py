@@ -71,7 +71,7 @@ def derive_predictive(board: Board, likelihood: Likelihood, posterior: Posterior
         cases = ((total(row, {}), when) for row, (_, when) in zip(logs, pieces, strict=True))
         value = sp.Piecewise(*cases, (0, True))
         (x, *others) = model.observed
-        if len(pieces) == 1 and not others and members(x.range) == (0, 1):
+        if len(pieces) == 1 and not others and members(x.span) == (0, 1):
             value = families()["Bernoulli"](total(logs[0], {x.new: sp.S.One}))
         board.step(say(reason), PREDICTIVE, value, given=sp.And(proper, support))
     board.conclude(PREDICTIVE, *or_improper(proper, value), support=support)
@@ -80,7 +80,7 @@ def derive_predictive(board: Board, likelihood: Likelihood, posterior: Posterior
 def _new_range(column: sp.Symbol, likelihood: Likelihood, new: dict[sp.Basic, sp.Basic]) -> Scalars:
     """Everything that a new value may be, whatever the unknowns are."""
     statistics = likelihood.statistics
-    declared = statistics.board.model[column.name].range
+    declared = statistics.board.model[column.name].span
     if not isinstance(declared, Interval):
         return declared
     if sp.Tuple(declared.low, declared.high).has(*statistics.unknowns):

@@ -14,13 +14,13 @@ from derivations.derive.records import say
 from derivations.derive.region import Bound, Region, bounds_in, bounds_of
 from derivations.derive.signs import Facts
 from derivations.model.model import Density, Variable
-from derivations.model.ranges import Finite, Interval
+from derivations.model.ranges import Finite, Scalars, scalar
 from derivations.model.targets import Target
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The product of all the unknowns' priors; without `normalised` there is no evidence formula."""
+    """One unknown's prior, or the product of all; the evidence needs it `normalised`."""
 
     density: sp.Expr
     bounds: list[Bound]
@@ -28,18 +28,16 @@ class Prior:
 
 
 def derive_prior(board: Board) -> Prior:
-    product, bounds, normalised = sp.S.One, [], True
-    for unknown in board.model.unknowns:
-        one = _one_prior(board, unknown, board.model.priors[unknown.name])
-        product, bounds = product * one.density, bounds + one.bounds
-        normalised &= one.normalised
-    return Prior(product, bounds, normalised)
+    priors = [_one_prior(board, u, board.model.priors[u.name]) for u in board.model.unknowns]
+    bounds = [bound for prior in priors for bound in prior.bounds]
+    return Prior(sp.Mul(*(p.density for p in priors)), bounds, all(p.normalised for p in priors))
 
 
 def _one_prior(board: Board, unknown: Variable, prior: Density) -> Prior:
     symbol, target = unknown.symbol, Target("prior", unknown.name)
-    bounds = bounds_of(symbol, prior.support) if prior.support != unknown.range else []
-    if prior.named is not None and _same_ends(prior.named.support, prior.support):
+    support = scalar(prior.support)
+    bounds = bounds_of(symbol, support) if support != unknown.span else []
+    if prior.named is not None and _same_ends(scalar(prior.named.support), support):
         board.step(say("Before any data, {} has this prior.", symbol), target, prior.named)
         return Prior(prior.formula, bounds, True)
     formula = prior.formula
@@ -48,7 +46,7 @@ def _one_prior(board: Board, unknown: Variable, prior: Density) -> Prior:
         if others:
             raise NoRule
         bounds += bounds_in(condition)
-    region = Region(tuple(bounds_of(symbol, unknown.range))) & bounds
+    region = Region(tuple(bounds_of(symbol, unknown.span))) & bounds
     given = within(Region(tuple(bounds)), board)
     start = "Jeffreys' prior is the square root of the Fisher information. "
     start = start if unknown.name in board.model.jeffreys else ""
@@ -70,16 +68,16 @@ def _one_prior(board: Board, unknown: Variable, prior: Density) -> Prior:
     return Prior(formula, bounds, False)
 
 
-def _same_ends(whole: Interval, part: Interval) -> bool:
+def _same_ends(whole: Scalars, part: Scalars) -> bool:
     return (whole.low, whole.high, whole.discrete) == (part.low, part.high, part.discrete)
 
 
 def _mass(formula: sp.Expr, unknown: Variable, region: Region, facts: Facts) -> sp.Expr:
     if isinstance(unknown.range, Finite):
-        return sp.Add(*(formula.xreplace({unknown.symbol: v}) for v in unknown.range.values))
+        return sp.Add(*(formula.xreplace({unknown.symbol: v}) for v in unknown.span.values))
     span = region.interval(unknown.symbol, facts)
     within = facts.where(unknown.symbol, span)
-    if unknown.range.discrete:
+    if unknown.span.discrete:
         if formula.has(unknown.symbol):
             raise NoRule
         if (count := span.high - span.low + 1).is_infinite:
@@ -120,6 +118,6 @@ def log_posterior(board: Board, total: sp.Expr, region: Region, reason: str) -> 
 
 def within(region: Region, board: Board) -> sp.Basic:
     """The bounds that the unknowns' declared ranges do not already impose."""
-    declared = {b for u in board.model.unknowns for b in bounds_of(u.symbol, u.range)}
+    declared = {b for u in board.model.unknowns for b in bounds_of(u.symbol, u.span)}
     symbols = {unknown.symbol for unknown in board.model.unknowns}
     return sp.And(*(b.readable(symbols) for b in region.bounds if b not in declared))

@@ -49,7 +49,7 @@ def derive_sampling(board: Board, row: RowLaw) -> None:
 
 def _holds_almost_always(board: Board, result: Result) -> bool:
     """Whether the main formula fails only where a statistic is at the very end of its range."""
-    if result.main.status != "unique" or any(u.range.discrete for u in board.model.unknowns):
+    if result.main.status != "unique" or any(u.span.discrete for u in board.model.unknowns):
         return False
     parts = [part for part in sp.And.make_args(result.main.when) if part != sp.true]
     at_ends = all(board.facts.direction(part.lhs - part.rhs) for part in parts)
@@ -97,7 +97,7 @@ def _of_extreme(board: Board, row: RowLaw, extreme: RowMax | RowMin) -> Moments:
         raise NoRule
     tail = log_tail(board, row.log, 1 if isinstance(extreme, RowMin) else -1)
     kernel = row.log + sp.Add(*((N - 1) * term for term in sp.Add.make_args(tail)))
-    return mean_and_variance(recognise(kernel, column.symbol, inside(column.range), board.facts))
+    return mean_and_variance(recognise(kernel, column.symbol, inside(column.span), board.facts))
 
 
 def _of_gamma(board: Board, row: RowLaw, total: RowSum, power: sp.Rational) -> Moments:

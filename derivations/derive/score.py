@@ -47,7 +47,7 @@ class Crossing:
 
 
 def sign_part(score: sp.Expr, variable: sp.Symbol, facts: Facts) -> tuple[sp.Expr, sp.Expr]:
-    """(scale, core): the score is scale·core times something positive, and scale is not negative."""
+    """(scale, core): the score is scale·core times something positive, with scale ≥ 0."""
     scale = core = sp.S.One
     for factor in sp.Mul.make_args(factored(score)):
         signs = facts.signs(factor)
@@ -121,9 +121,9 @@ def _polynomial(core: sp.Expr, variable: sp.Symbol, facts: Facts) -> tuple[sp.Ex
     if len(bases) > 1:
         raise NoRule
     (base,) = bases
-    if base == variable and all(exponent.is_Integer for exponent in exponents):
-        if shifted := _shifted_power(core, variable, exponents, facts):
-            return shifted
+    is_polynomial = base == variable and all(exponent.is_Integer for exponent in exponents)
+    if is_polynomial and (shifted := _shifted_power(core, variable, exponents, facts)):
+        return shifted
     unit = sp.gcd_list(list(exponents)) if len(exponents) > 1 else next(iter(exponents))
     by_degree = {exponent / unit: c for exponent, c in exponents.items()}
     inner = base**unit

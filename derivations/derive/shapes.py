@@ -22,8 +22,8 @@ def median(climb: Climb) -> Solution:
     variable, span = climb.variable, climb.span
     parts = separate(climb.objective, {variable})
     parts.pop(sp.S.One, None)
-    (total, weight), *others = parts.items() or [(None, None)]
-    if others or not isinstance(total, RowSum) or not isinstance(total.term, sp.Abs):
+    total, weight = next(iter(parts.items()), (None, sp.S.Zero))
+    if len(parts) != 1 or not isinstance(total, RowSum) or not isinstance(total.term, sp.Abs):
         raise NoRule
     gap = total.term.args[0]
     if not gap.diff(variable).is_number or not climb.facts.positive(-weight) or span.discrete:

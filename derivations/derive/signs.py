@@ -189,7 +189,7 @@ def _by_assumptions(node: sp.Expr) -> Signs:
 
 
 def _rise(node: sp.Add) -> sp.Expr | None:
-    """Something plainer with the same sign: ab - c for log a + log b - log c, a - b for ψ(a) - ψ(b)."""
+    """Something with the same sign: ab - c for log a + log b - log c, a - b for ψ(a) - ψ(b)."""
     numbers, functions = zip(*(term.as_coeff_Mul() for term in node.args), strict=True)
     if len(set(map(abs, numbers))) > 1:
         return None
@@ -281,7 +281,7 @@ class _Reading:
             side = times(self.facts.signs(base - 1), self.facts.signs(exponent))
             if sum(side):
                 above_one = _RING.one + self._fresh(Signs(map(abs, side)))[0]
-                return (above_one, _RING.one)[:: sum(side)]  # type: ignore[return-value]
+                return (above_one, _RING.one)[:: sum(side)]
         return self._fresh(self.facts.signs(node))
 
     def _symbol(self, symbol: sp.Symbol) -> _Ratio:

@@ -8,7 +8,7 @@ from derivations.derive.algebra import NoRule, pulled_out, separate
 from derivations.derive.board import Board
 from derivations.derive.region import Bound
 from derivations.derive.signs import Facts
-from derivations.model.nodes import N, RowMax, RowMean, RowMin, RowSum, Where, indicator
+from derivations.model.nodes import N, OverRows, RowMax, RowMean, RowMin, RowSum, Where, indicator
 from derivations.model.ranges import COUNTS, Interval
 
 _LETTERS = ("T", "U", "V", "W", "Z")
@@ -50,7 +50,9 @@ class Statistics:
             elif named:
                 terms.append(factor * self.sum(term))
             else:
-                terms.append(factor * (self.board.known_as(RowSum(term)) or RowSum(term)))
+                total = self.board.known_as(RowSum(term)) or RowSum(term)
+                parts = sp.Add.make_args(factor) if factor.has(sp.log) else (factor,)
+                terms += [part * total for part in parts]
         return sp.Add(*terms)
 
     def _signed_total(self, row: sp.Expr) -> sp.Expr:
@@ -146,7 +148,7 @@ class Statistics:
         extreme = self._extreme(-row / slope, RowMax if side > 0 else RowMin)
         return Bound(side * (function - extreme), bound.closed)
 
-    def _extreme(self, term: sp.Expr, kind: type) -> sp.Symbol:
+    def _extreme(self, term: sp.Expr, kind: type[OverRows]) -> sp.Symbol:
         range_ = self.range_of(term, self.columns)
         found = self.extremes.setdefault(term, {})
         if kind in found:
@@ -175,7 +177,7 @@ class Statistics:
         """The unknowns' own ends count here: data may be drawn at one of them."""
         facts = self.board.facts
         for unknown in self.board.model.unknowns:
-            facts = facts.where(unknown.symbol, unknown.range)
+            facts = facts.where(unknown.symbol, unknown.span)
         return facts
 
     def _ends(self, term: sp.Expr, facts: Facts) -> list[sp.Expr]:
@@ -198,14 +200,16 @@ class Statistics:
             return ("S", *_LETTERS) if term.is_Pow and term.exp == 2 else _LETTERS
         if self.observed != [term]:
             return (f"S_{term}",)
-        range_ = self.board.model[term.name].range
+        range_ = self.board.model[term.name].span
         return ("k", "S", "T") if range_.discrete and range_.high != sp.oo else ("S", "T", "U")
 
 
 def _with_ratios(parts: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
     """c·log x - c·log m as c·log(x/m)."""
     logs = [term for term in parts if isinstance(term, sp.log)]
-    if len(parts) == 2 and len(logs) == 1 and sp.S.One in parts:
-        if isinstance(start := -parts[sp.S.One] / parts[logs[0]], sp.log):
-            return {sp.log(logs[0].args[0] / start.args[0]): parts[logs[0]]}
-    return parts
+    if len(logs) != 1 or set(parts) != {logs[0], 1}:
+        return parts
+    start = -parts[sp.S.One] / parts[logs[0]]
+    if not isinstance(start, sp.log):
+        return parts
+    return {sp.log(logs[0].args[0] / start.args[0]): parts[logs[0]]}

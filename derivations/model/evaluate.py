@@ -130,7 +130,11 @@ def _truth(node: BooleanAtom) -> Compiled:
 
 @compile_node.register
 def _power(node: sp.Pow) -> Compiled:
-    quick = {2: np.square, -1: lambda base: np.divide(1.0, base), sp.S.Half: np.sqrt}
+    quick: dict[Any, Callable[..., Any]] = {
+        2: np.square,
+        -1: lambda base: np.divide(1.0, base),
+        sp.S.Half: np.sqrt,
+    }
     if node.exp in quick:
         return applied(quick[node.exp], node.base)
     return applied(np.float_power, *node.args)

@@ -10,7 +10,7 @@ from derivations.model.arrays import is_array
 from derivations.model.families import Distribution, distribution
 from derivations.model.formula import Scope
 from derivations.model.nodes import N
-from derivations.model.ranges import PositiveDefinite, Range, Vectors, symbol_in
+from derivations.model.ranges import PositiveDefinite, Range, Scalars, Vectors, scalar, symbol_in
 from derivations.model.schema import Example
 
 
@@ -23,6 +23,11 @@ class Variable:
     @classmethod
     def over(cls, name: str, range_: Range) -> "Variable":
         return cls(name, range_, symbol_in(name, range_))
+
+    @property
+    def span(self) -> Scalars:
+        """The range of a variable that is a single number."""
+        return scalar(self.range)
 
     @property
     def new(self) -> sp.Basic:

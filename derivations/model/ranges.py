@@ -89,6 +89,12 @@ MAX_MEMBERS = 1_000
 _EXAMPLES = "(0, inf), [0, 1], {0, 1}, {0, 1, ...}, (-inf, inf)^d or simplex(K)"
 
 
+def scalar(range_: Range) -> Scalars:
+    """A range that is known to be of single numbers."""
+    assert isinstance(range_, Scalars)
+    return range_
+
+
 def symbol_in(name: str, range_: Range) -> sp.Basic:
     """A symbol that carries as much of its range as SymPy's assumptions can."""
     if isinstance(range_, Vectors | PositiveDefinite):
