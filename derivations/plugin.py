@@ -71,10 +71,11 @@ class DerivationsPlugin(BasePlugin[Options]):
         written = {file.src_uri: file for file in files.documentation_pages()}
         generated = generate(self.site, {path: _text(file) for path, file in written.items()})
         pages = generated.models + generated.lessons
-        for fault in (page.fault for page in pages if page.fault):
+        if faults := [page.fault for page in pages if page.fault]:
+            message = "\n".join(dict.fromkeys(map(str, faults)))
             if not self.serving:
-                raise fault
-            log.error(str(fault))
+                raise type(faults[0])(message)
+            log.error(message)
         for shortfall in (text for page in pages for text in page.shortfalls):
             log.info(shortfall)
         self._watch({self.site.models, *(path for page in pages for path in page.sources)})

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from derivations.model.arrays import Dot, MultiGamma, factors
-from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows
+from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows, RowSum
 
 
 class Role(IntEnum):
@@ -66,11 +66,12 @@ class Order:
         varying = self._has_unknowns(total)
         degrees = self._degrees(total)
         leaders = [term for term in total.args if not (term.is_Number or quotients[term].negative)]
+        is_bulky = total.has(RowSum) or not _is_linear(total)  # 1 + e^θ, and 1 + Σx
         has_number = any(term.is_Number for term in total.args)
         constant_leads = not all(map(self._has_unknowns, leaders))
 
         def key(term: sp.Expr) -> tuple:
-            leading_one = term == 1 and len(total.args) == 2 and not _is_linear(total)
+            leading_one = term == 1 and len(total.args) == 2 and is_bulky
             aside = varying and term.has(sp.log, sp.loggamma) and not self._has_unknowns(term)
             moves = self._has_unknowns(term)
             after_constants = constant_leads and moves and (has_number or quotients[term].negative)

@@ -24,11 +24,21 @@ _NAMES = {
 }
 _CONSTANTS = {sp.pi: "pi", sp.oo: "inf", sp.E: "exp(1)", sp.EulerGamma: "(-digamma(1))"}
 _CONSTANTS |= {sp.true: "(0 == 0)", sp.false: "(0 == 1)"}
+# In terms of the core functions, which every reader of the language has.
+_INVERSES = {
+    sp.atan: lambda z: sp.atan2(z, 1, evaluate=False),
+    sp.asin: lambda z: sp.atan2(z, sp.sqrt(1 - z**2), evaluate=False),
+    sp.acos: lambda z: sp.atan2(sp.sqrt(1 - z**2), z, evaluate=False),
+    sp.atanh: lambda z: sp.log((1 + z) / (1 - z)) / 2,
+}
 
 
 def formula_text(value: sp.Basic) -> str:
     """Text that parses back to the same value, and does not overflow at large n."""
-    return FormulaWriter().text(without_overflow(sp.sympify(value, strict=True)))
+    value = without_overflow(sp.sympify(value, strict=True))
+    for function, rewritten in _INVERSES.items():
+        value = value.replace(function, rewritten) if value.has(function) else value
+    return FormulaWriter().text(value)
 
 
 def without_overflow(value: sp.Basic) -> sp.Basic:

@@ -1,5 +1,6 @@
 """A judged claim, as a box on a page."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,7 +48,7 @@ def judged(document: Document, texts: Sequence[str], given: str | None = None) -
 
 
 def _typeset(document: Document, target: Target, judgement: Judgement, sentence: str) -> Line:
-    """With mathematics where the sentence quotes the true formula or the condition as text."""
+    """With mathematics where the sentence quotes the true formula, the condition or values."""
     writer, scope = document.writer, document.model.scope()
     true, condition = judgement.true_formula, judgement.condition
     if true and sentence.endswith(quoted := f"{target} = {true}"):
@@ -56,4 +57,10 @@ def _typeset(document: Document, target: Target, judgement: Judgement, sentence:
     if condition and condition in sentence:
         before, _, after = sentence.partition(condition)
         return Line(words(before, Math(writer.small(scope.condition(condition))), after))
-    return Line(words(sentence))
+    names = "|".join(map(re.escape, scope.names))
+    first, *rest = re.split(
+        rf"\b({names}) = (\[[-\d., ]*\]|-?\d+(?:\.\d+)?(?![\de]|\.\d))", sentence
+    )
+    triples = zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+    parts = [words(Math(f"{writer.latex(name)} = {value}"), text) for name, value, text in triples]
+    return Line(words(first, *parts))

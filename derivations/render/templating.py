@@ -143,8 +143,9 @@ def fill(template: str, /, **context: Any) -> str:
 
 
 def placed(template: str, /, **context: Any) -> Markup:
-    """An HTML template, as one line of a Markdown page."""
-    return raw(re.sub(r"\s*\n\s*", "", fill(template, **context)))
+    """An HTML template as one line of Markdown, with no {{ for another plugin's Jinja to run."""
+    line = re.sub(r"\s*\n\s*", "", fill(template, **context))
+    return raw(re.sub("{(?=[{%#])", "&#123;", line))
 
 
 def raw(html: str) -> Markup:

@@ -100,6 +100,13 @@ def test_formula_text_does_not_overflow_at_large_n(text):
     assert evaluate(read(written), values) == pytest.approx(float(true), rel=1e-9)
 
 
+@pytest.mark.parametrize("function", [sp.atan, sp.asin, sp.acos, sp.atanh])
+def test_inverse_functions_are_written_with_the_core_ones(function):
+    text = formula_text(2 * function(read("mu")) + 1)
+    assert f"{function}(" not in text
+    assert evaluate(read(text), POINT) == pytest.approx(2 * float(function(POINT["mu"])) + 1)
+
+
 @pytest.mark.parametrize(
     ("text", "shown"),
     [

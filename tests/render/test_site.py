@@ -10,10 +10,14 @@ from html import unescape
 from pathlib import Path
 
 import pytest
+from jinja2 import FileSystemLoader
+from mkdocs.commands.build import build
+from mkdocs.config import load_config
 from scipy import stats
 
 from derivations import pipeline, publish
 from derivations.errors import InputError
+from derivations.render import bundled, templating
 from derivations.render import site as generation
 from derivations.render.records import Site
 
@@ -107,6 +111,11 @@ def test_a_mistake_in_a_call_is_named_with_its_page_and_line(call, message):
         lesson(f"{COIN}<< {call} >>")
 
 
+def test_a_claims_box_is_in_the_authors_symbols():
+    box = lesson(COIN + "<< coin.claim('posterior.theta = Beta(a + sum(x), b + n)') >>")
+    assert "Claim: wrong" in box and "<mi>p</mi>" in box and "theta" not in box
+
+
 def test_code_that_looks_like_a_call_is_left_alone():
     text = "If k << n, use `a << b >> c`.\n\n```sh\ncat <<EOF >> log\n```\n\n"
     assert lesson(text + "<< sqrt(4) >>") == text + "2"
@@ -180,6 +189,45 @@ def test_builds_without_the_cache_and_at_once_give_the_same_pages(course):
     assert "<m" not in (course / "site/search/search_index.json").read_text("utf-8")
 
 
+def test_a_build_killed_half_way_leaves_the_site_whole_and_the_next_one_sound(course):
+    before = tree(publish.build())
+    (course / "hook.py").write_text("import os\ndef on_post_page(*_, **__): os._exit(9)")
+    edit(course / "mkdocs.yml", "plugins:", "hooks: [hook.py]\nplugins:")
+    assert subprocess.call([sys.executable, "-m", "mkdocs", "build", "--quiet"]) == 9
+    assert tree(course / "site") == before
+    edit(course / "mkdocs.yml", "hooks: [hook.py]\n", "")
+    assert tree(publish.build()) == before
+
+
+def test_an_edited_template_reaches_a_cached_page(course, tmp_path, monkeypatch):
+    def model_page():
+        return generation.generate(Site(course, course / "models"), {}).models[0].markdown
+
+    assert "## Results" in model_page()
+    edited = shutil.copytree(bundled.TEMPLATES, tmp_path / "templates")
+    edit(edited / "model.md", "## Results", "## Answers")
+    monkeypatch.setattr(bundled, "TEMPLATES", edited)
+    monkeypatch.setattr(templating._ours(".md"), "loader", FileSystemLoader(edited))
+    assert "## Answers" in model_page()
+
+
+def test_the_plugin_drops_into_an_existing_site(course, tmp_path):
+    (course / "mkdocs.yml").write_text(
+        "site_name: Notes\ntheme: {name: readthedocs, custom_dir: look}\n"
+        "nav: [index.md, Shell: notes/, Elsewhere: /blog/]\n"
+        "plugins: {search: {}, derivations: {}}\n"
+        "markdown_extensions:\n- toc: {slugify: !!python/name:markdown.extensions.toc.slugify }"
+    )
+    for path, text in ("look/extra.txt", "kept"), ("docs/notes/a.md", "{{ x }} costs $5, k << n"):
+        (course / path).parent.mkdir()
+        (course / path).write_text(text)
+    site = publish.build()
+    assert "{{ x }} costs $5, k &lt;&lt; n" in (site / "notes/a/index.html").read_text("utf-8")
+    assert 'href="models/waiting/"' in (site / "index.html").read_text("utf-8")
+    build(load_config(str(publish.export(tmp_path / "export") / "mkdocs.yml"), strict=True))
+    assert (tmp_path / "export/site/extra.txt").read_text() == "kept"
+
+
 def test_nothing_of_the_authors_is_overwritten(course):
     (course / "papers").mkdir()
     (course / "papers/thesis.tex").write_text("mine")
@@ -193,7 +241,7 @@ def test_nothing_of_the_authors_is_overwritten(course):
 def test_mkdocs_builds_the_export_without_the_plugin(course, tmp_path):
     exported = publish.export(tmp_path / "export")
     assert "- derivations\n" not in (exported / "mkdocs.yml").read_text("utf-8")
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-sq"], cwd=exported, check=True)
+    build(load_config(str(exported / "mkdocs.yml"), strict=True))
     page = "models/waiting/index.html"
     assert (exported / "site" / page).read_bytes() == (publish.build() / page).read_bytes()
 
@@ -202,7 +250,6 @@ def test_the_server_shows_a_mistake_and_goes_on(course):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    program = f"from derivations.publish import serve; serve('{address}')"
     browser = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def wait_for(text):
@@ -215,7 +262,7 @@ def test_the_server_shows_a_mistake_and_goes_on(course):
             time.sleep(0.1)
         return False
 
-    with subprocess.Popen([sys.executable, "-c", program]) as server:
+    with subprocess.Popen([sys.executable, "-m", "mkdocs", "serve", "-a", address]) as server:
         try:
             assert wait_for("Waiting times")
             edit(course / "models/waiting.toml", "-lambda * x", "-lamda * x")
