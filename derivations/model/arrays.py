@@ -283,10 +283,16 @@ def trace(matrix: sp.Basic) -> sp.Expr:
 
 
 def cases(*pairs: tuple[sp.Expr, sp.Basic]) -> sp.Expr:
-    """The value of the first condition that holds; vectors are chosen entry by entry."""
+    """The value of the first condition that holds: a multiple of one array, or chosen by entry."""
     shapes = {shape_of(value) for value, _ in pairs}
     if shapes == {()}:
         return sp.Piecewise(*pairs)
+    parts = [
+        (0, None) if is_zero(value) else scaled(value) for value, _ in pairs if is_array(value)
+    ]
+    if len(shapes) == len(cores := {core for _, core in parts} - {None}) == 1:
+        numbers = ((number, pair[1]) for (number, _), pair in zip(parts, pairs, strict=True))
+        return times(sp.Piecewise(*numbers), *cores)
     if len(shapes) > 1 or not is_vector(first := pairs[0][0]):
         raise InputError("if and else choose between numbers, or between vectors of one size")
     entries = sp.Piecewise(*((entry(value, INDEX), condition) for value, condition in pairs))

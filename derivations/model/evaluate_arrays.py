@@ -23,6 +23,7 @@ from derivations.model.evaluate import (
     compiled,
 )
 from derivations.model.linear_algebra import across_rows, transposed
+from derivations.model.nodes import RowSum, indicator
 from derivations.model.sample import COUNTS, Array, Values
 
 
@@ -112,9 +113,8 @@ def _matrix_sum(node: sp.MatAdd) -> Compiled:
     ]
 
     def residuals(values: Values) -> Array:
-        value = total(values)
         bound = sum(_bound(*(part(values) for part in term)) for term in terms)
-        return np.where(_length(value) <= linear_algebra.NEGLIGIBLE * bound, 0.0, value)
+        return _unless_negligible(total(values), bound)
 
     return residuals
 
@@ -182,10 +182,22 @@ def _diagonal_entries(node: arrays.Diagonal) -> Compiled:
 
 
 def _rows_of(term: sp.Basic) -> Compiled:
+    """A column of deviations that are only the rounding of their mean is zero."""
     value = compiled(term)
-    if is_array(term):
-        return lambda values: _stack(value(values))
-    return lambda values: _stack(_lifted(value(values)))
+    if not isinstance(term, sp.Add):
+        return lambda values: _stack(value(values) if is_array(term) else _lifted(value(values)))
+    parts = [_rows_of(part) for part in term.args]
+
+    def deviations(values: Values) -> Array:
+        terms = [part(values) for part in parts]
+        return _unless_negligible(reduce(operator.add, terms), sum(map(_length, terms)))
+
+    return deviations
+
+
+def _unless_negligible(columns: Array, bound: Any) -> Array:
+    negligible = _length(columns) <= linear_algebra.NEGLIGIBLE * bound
+    return np.where(negligible, 0.0, columns) if negligible.any() else columns
 
 
 def _stack(vectors: Array) -> Array:
@@ -266,5 +278,23 @@ def _over_entries(node: sp.Sum | sp.Product) -> Compiled:
 
 @compile_node.register
 def _vector(node: arrays.VectorOf) -> Compiled:
-    entries = _each(*node.args)
-    return lambda values: np.stack(np.broadcast_arrays(*entries(values)), axis=-1)[..., None]
+    """A tally of the rows with x = j takes one pass over them, not one for each j."""
+    entries, size, category = _each(*node.args), compiled(node.args[2]), _tallied(*node.args[:2])
+
+    def vector(values: Values) -> Array:
+        if category is None or np.ndim(place := category(values)) != 1 or len(place) == 1:
+            return np.stack(np.broadcast_arrays(*entries(values)), axis=-1)[..., None]
+        length = int(size(values))
+        bins = np.clip(place, 0, length + 1).astype(np.intp)
+        return np.bincount(bins, values.get(COUNTS), length + 2)[None, 1:-1, None].astype(float)
+
+    return vector
+
+
+def _tallied(term: sp.Basic, index: sp.Symbol) -> Compiled | None:
+    for equation in term.atoms(sp.Eq):
+        category = equation.lhs + equation.rhs - index
+        whole = category.is_integer and not category.has(index)
+        if whole and index in equation.args and term == RowSum(indicator(equation)):
+            return compiled(category)
+    return None

@@ -53,6 +53,9 @@ EXPECTED = {
     "vector(sum(g == j) * b[j], j=d)": lambda b, g, **_: (
         b * np.bincount(g.astype(int), minlength=len(b) + 1)[1:]
     ),
+    "vector(sum(g + 1 == j), j=d)": lambda b, g, **_: (
+        np.bincount(g.astype(int) + 1, minlength=len(b) + 2)[1 : len(b) + 1]
+    ),
     "sum(prod(x[j] + b[j], j=d))": lambda X, b, **_: (X + b).prod(axis=1).sum(),
     "transpose(rows(x)) * diag(rows(w)) * (rows(y) - rows(x) * b)": lambda X, y, w, b, **_: (
         X.T @ (w * (y - X @ b))
@@ -84,7 +87,8 @@ def test_a_formula_has_numpys_value_for_each_member_of_a_batch(text, size, count
     batch = rng.normal(size=(4, size))
     found = value(text, {**data.values, "b": batch[:, None, :, None]})
     expected = [EXPECTED[text](X=rows["x"][..., 0], b=b, **rows, **data.known) for b in batch]
-    np.testing.assert_allclose(found, np.squeeze(expected), rtol=1e-10)
+    expected = np.squeeze(expected)
+    np.testing.assert_allclose(np.broadcast_to(found, expected.shape), expected, rtol=1e-10)
 
 
 def test_a_singular_matrix_spoils_only_its_own_member_of_a_batch():

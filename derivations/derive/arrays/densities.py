@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, expanded, separate, shortest, whole
+from derivations.derive.algebra import NoRule, expanded, shortest, whole
 from derivations.derive.board import Board
 from derivations.derive.logs import gathered, log_of
 from derivations.derive.signs import Facts
-from derivations.model.arrays import INDEX, Entry, is_array, summands
+from derivations.model.arrays import INDEX, Entry, is_array
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import N, RowSum
-from derivations.model.ranges import Vectors
+from derivations.model.ranges import Finite, Vectors
 
 
 def symbols(variables: Iterable[Variable]) -> list[sp.Basic]:
@@ -61,8 +61,9 @@ def flat(total: sp.Expr) -> sp.Expr:
 
 def summed_over_rows(row: sp.Expr, model: Model) -> sp.Expr:
     """Σᵢ of a formula of one row, with what is the same for all rows in front."""
-    parts = separate(row, symbols(model.columns))
-    return flat(sp.Add(*(c * (N if f == 1 else RowSum(f)) for f, c in parts.items())))
+    columns = symbols(model.columns)
+    parts = (term.as_independent(*columns, as_Add=False) for term in sp.Add.make_args(row))
+    return flat(sp.Add(*(c * (N if f == 1 else RowSum(f)) for c, f in parts)))
 
 
 def involving(total: sp.Expr, *names: sp.Basic) -> sp.Expr:
@@ -90,6 +91,11 @@ def _shortest_weight(board: Board, weight: sp.Expr) -> sp.Expr:
 def entry_facts(board: Board, term: sp.Expr) -> tuple[sp.Expr, Facts]:
     """The term with a symbol for each entry of a declared vector, and the ranges of those."""
     ranges = {v.symbol: v.range for v in board.model.variables if isinstance(v.range, Vectors)}
+    ranges |= {
+        listed: Vectors(listed.rows, Finite(tuple(listed)))
+        for listed in term.atoms(sp.ImmutableMatrix)
+        if not listed.free_symbols
+    }
     facts, marks = board.facts, {}
     for entry in term.atoms(Entry):
         if entry.args[0] in ranges:
@@ -104,4 +110,4 @@ def updated(board: Board, prior_part: sp.Expr, default: str) -> list[str]:
     own = [
         name for name in prior_part.free_symbols & known if is_array(name) == is_array(prior_part)
     ]
-    return [f"{name}_n" for name in own if len(own) == 1 == len(summands(own[0]))] + [default]
+    return [f"{name}_n" for name in own if len(own) == 1] + [default]

@@ -9,7 +9,7 @@ from contextlib import suppress
 import sympy as sp
 
 from derivations.derive.algebra import NoRule, separate
-from derivations.derive.arrays.calculus import size_of, vector_of
+from derivations.derive.arrays.calculus import pieces, size_of, vector_of
 from derivations.derive.arrays.densities import entry_facts, involving, summed_over_rows, symbols
 from derivations.derive.arrays.lines import Prior, explain_no_posterior, write_likelihood
 from derivations.derive.arrays.summaries import NOT_NEGATIVE
@@ -35,14 +35,15 @@ def representative(log: sp.Expr, vector: sp.Expr) -> sp.Expr:
         weight, core = term.as_independent(vector, as_Add=False)
         if isinstance(core, sp.Sum) and core.variables == [INDEX]:
             terms.append(weight * core.function)
-        elif picked := [entry for entry in core.atoms(Entry) if entry.args[0] == vector]:
+        elif picked := [e for e in core.atoms(Entry) if e.args[0] == vector and not e.has(INDEX)]:
             chosen = indicator(sp.Eq(picked[0].args[1], INDEX))
             terms.append(weight * chosen * core.xreplace({picked[0]: own}))
         elif term != 0:
             raise NoRule
-    if sp.Add(*terms).xreplace({own: sp.Dummy()}).has(vector):
+    total = sp.Add(*terms)
+    if any(piece != own and piece.has(vector) for piece in pieces(total)):
         raise NoRule
-    return sp.Add(*terms)
+    return total
 
 
 class Entries:

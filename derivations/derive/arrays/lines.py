@@ -12,10 +12,16 @@ from derivations.derive.arrays.densities import neat, summed_over_rows
 from derivations.derive.board import Board
 from derivations.derive.posterior import or_improper
 from derivations.derive.records import Case, Prose, say
-from derivations.model.arrays import is_array, over, plus, scaled, summands, times
+from derivations.model.arrays import is_array, scaled, times
 from derivations.model.families import Distribution
 from derivations.model.nodes import N, RowProduct
 from derivations.model.targets import Target
+
+AVERAGE = say(
+    "It is a weighted average of the prior mean and the MLE. As {} grows, the data get all the "
+    "weight.",
+    N,
+)
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,12 @@ def write_posterior(
     proper: sp.Basic,
     reason: Prose | None = None,
     named: Mapping[sp.Basic, sp.Basic] | None = None,
+    average: sp.Expr | None = None,
 ) -> None:
-    """The marginal posterior of one unknown, and the moments that its family states."""
+    """The marginal posterior of one unknown, and the moments that its family states.
+
+    `average` is the mean again, as a weighted average of the prior mean and the MLE.
+    """
     name, kernel = str(unknown), f"As a function of {{}}, this is the {member.family.title} kernel."
     target = Target("posterior", name)
     board.step(reason or say(kernel, unknown), target, member, given=proper)
@@ -87,28 +97,18 @@ def write_posterior(
     ):
         if text:
             moment = substitute(member.formula(text), named or {})
-            write_moment(board, Target(kind, name), word, *_where_finite(moment), proper)
+            _write_moment(board, Target(kind, name), word, *_where_finite(moment), proper)
+            if word == "mean" and average is not None:
+                given = board.results[target := Target(kind, name)].main.when
+                board.step(AVERAGE, target, average, given=given)
         else:
             board.missing[Target(kind, name)] = say(
-                f"The {word} of a matrix is not itself a matrix: it has a number for each pair of "
-                "entries. The entries' own variances are worked out from the posterior."
+                "It has a number for each pair of the matrix's entries, too many to show. "
+                "The variance of each entry follows from the posterior's family."
             )
 
 
-def write_average(board: Board, unknown: sp.Expr, pull: sp.Expr, total: sp.Expr) -> None:
-    """The posterior mean, pull/total, as a weighted average of the MLE and the prior mean."""
-    target, parts = Target("posterior_mean", str(unknown)), summands(pull)
-    if len(parts) == 2 and is_array(pull) and target in board.results:
-        reason = say(
-            "The mean is a weighted average of the prior mean and the MLE. As {} grows, the data "
-            "get all the weight.",
-            N,
-        )
-        value = plus(*(over(part, total) for part in parts))
-        board.step(reason, target, value, given=board.results[target].main.when)
-
-
-def write_moment(
+def _write_moment(
     board: Board, target: Target, word: str, value: sp.Expr, finite: sp.Basic, proper: sp.Basic
 ) -> None:
     note = say(f"The tails are too heavy for the posterior to have a {word}.")

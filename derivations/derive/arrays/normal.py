@@ -39,8 +39,9 @@ class NormalRows:
         with board.section("mle"):
             found = eliminate(board, rows.summed, rows.locations, rows.scale)
             peak = Peak(board, rows, MLE, found)
-            peak.write_locations(rows.summed)
-            peak.write_spread(rows.summed, found.remainder.value)
+            if all(map(self.log.has, symbols(board.model.unknowns))):
+                peak.write_locations(rows.summed)
+                peak.write_spread(rows.summed, found.remainder.value)
         with board.section("information"), suppress(NoRule):
             self._write_information()
 
@@ -54,8 +55,9 @@ class NormalRows:
             bend = gradient(row.slope(location), location)
             write_information(self.board, location, times(-1, bend), reason)
             reason = say("Likewise for the next unknown.")
-        for unknown in self.rows.spreads:
-            if not is_array(unknown.symbol) and row.value.has(unknown.symbol):
+        # Over a vector column an expected square could not be checked, so it is not stated.
+        for unknown in () if is_array(row.squares[0].residual) else self.rows.spreads:
+            if row.value.has(unknown.symbol):
                 spread = spread_of(row.value, unknown)
                 reason = say(
                     "In the second derivative by {}, replace the squared error by its expectation.",

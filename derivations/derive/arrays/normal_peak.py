@@ -19,7 +19,7 @@ from derivations.derive.board import Board
 from derivations.derive.optimum import Climb, Goal
 from derivations.derive.records import Case, Prose, say
 from derivations.derive.shapes import maximise
-from derivations.model.arrays import Beside, Rank, is_array, times
+from derivations.model.arrays import Beside, Rank, determinant, inverse, is_array, times
 from derivations.model.model import Variable
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
@@ -90,15 +90,22 @@ class Peak:
 
     def _write_score(self, objective: sp.Expr, unknown: Variable, given: sp.Basic) -> None:
         symbol = unknown.symbol
+        reason = say("Differentiate with respect to {}.", symbol)
         try:
-            score = spread_of(objective, unknown).score
+            spread = spread_of(objective, unknown)
+            score = spread.score
         except NoRule:
             score = gradient(objective, symbol)
-        rules = (
-            " The gradient of log|A| is A⁻¹, that of tr(AB) is B, and a change dA changes A⁻¹ by "
-            "−A⁻¹ dA A⁻¹."
-        )
-        reason = say("Differentiate with respect to {}." + rules * is_array(symbol), symbol)
+        if is_array(symbol):
+            plain = replace(spread, count=sp.S.Zero, scatter=sp.MatrixSymbol("B", *symbol.shape))
+            reason = say(
+                "Differentiate with respect to {}. The gradient of {} is {}, and that of {} is {}.",
+                symbol,
+                sp.log(determinant(symbol)),
+                inverse(symbol),
+                -2 * plain.kernel,
+                times(-2, plain.score),
+            )
         self._step(reason, self.goal.score, symbol, score, given=given)
 
     def _maximise(self, profile: sp.Expr, unknown: Variable) -> Sequence[Case]:
@@ -130,9 +137,11 @@ class Peak:
             terms.append(function * weight)
         climb = Climb(sp.Add(*terms), symbol, span, board.facts, self.goal, profiled=True)
         solution = maximise(climb)
+        if solution.cases[0].status != "unique":
+            raise NoRule
         unique = self.found.unique
         board.write(replace(s, given=all_of(board, s.given, unique)) for s in solution.steps)
-        return solution.cases
+        return solution.cases[:1]
 
     def _conclude(self, spread: Variable | None, cases: Sequence[Case]) -> None:
         """Every unknown has the same cases, which are the spread's if there is one."""
@@ -148,7 +157,9 @@ class Peak:
                 replace(
                     case,
                     when=all_of(board, unique, case.when),
-                    value=None if case.value is None else values.get(symbol, case.value),
+                    value=values.get(symbol, case.value)
+                    if case.status == "unique" or not values
+                    else None,
                 )
                 for case in takewhile(
                     lambda case: case.status != "interval", cases[: 1 if singular else None]

@@ -16,7 +16,6 @@ from derivations.derive.arrays.lines import (
     at_new_row,
     conclude,
     explain_no_posterior,
-    write_average,
     write_evidence,
     write_posterior,
 )
@@ -26,6 +25,7 @@ from derivations.derive.arrays.squares import (
     Quadratic,
     Square,
     complete,
+    inner,
     is_free,
     moments,
     normal_law,
@@ -36,7 +36,7 @@ from derivations.derive.arrays.summaries import POSITIVE, Rows
 from derivations.derive.board import Board
 from derivations.derive.optimum import MAP
 from derivations.derive.records import Case, Prose, say
-from derivations.model.arrays import inverse, is_array, times
+from derivations.model.arrays import inverse, is_array, over, plus, times
 from derivations.model.families import Distribution
 from derivations.model.model import Variable
 from derivations.model.targets import Target
@@ -89,6 +89,7 @@ class NormalPosterior:
                 peak.write_spread(self.joint, self.found.remainder.value)
         with board.section("posterior"):
             if not spreads:
+                self._write_expanded()
                 self._write_completed()
             if board.model.unknowns[1:]:
                 self._write_conditionals()
@@ -109,6 +110,14 @@ class NormalPosterior:
         if self.mixing:
             rest = self.mixing[0].kernel - involving(self.volume, self.mixing[1].unknown)
         return Quadratic(tuple(n.square for n in self.found.normals), neat(self.board, rest))
+
+    def _write_expanded(self) -> None:
+        normal, *others = self.found.normals
+        if not others:
+            unknown, pull = normal.unknown, times(normal.scale, normal.metric, normal.pull)
+            value = inner(unknown, pull) - replace(normal.square, residual=unknown).value / 2
+            reason = say("Multiply the squares out, and collect the terms in {}.", unknown)
+            self.board.step(reason, Target("log_posterior"), value, up_to_constant=True)
 
     def _write_completed(self) -> None:
         reason = say("Complete the square." if self.rows.locations else "Collect like terms.")
@@ -170,9 +179,16 @@ class NormalPosterior:
             mean, terms = moments(location, self.found.normals)
             with suppress(NoRule):
                 member = self._law(mean, total(terms, self.rows.scale))
-                write_posterior(board, location, member, self.proper, reason)
-        if len(locations) == 1 and not is_array(core := self.found.normals[0].core):
-            write_average(board, locations[0], self.found.plain[0].pull, core)
+                write_posterior(board, location, member, self.proper, reason, average=self._average)
+
+    @property
+    def _average(self) -> sp.Expr | None:
+        """With one metric for both, the data's and the prior's targets are simply averaged."""
+        normal, *others = self.found.normals
+        designs = [square.design(normal.unknown) for square in self.joint.holding(normal.unknown)]
+        if others or designs != [1, 1] or is_array(normal.core) or not normal.pull.is_Add:
+            return None
+        return plus(*(over(part, normal.core) for part in normal.pull.args))
 
     def _law(self, mean: sp.Expr, covariance: sp.Expr) -> Distribution:
         if self.mixing is None:

@@ -4,20 +4,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
-from sympy.core.symbol import Str
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import gradient, size_of
 from derivations.derive.arrays.densities import entry_facts, involving, neat, symbols
 from derivations.derive.arrays.lines import Prior, explain_no_posterior
-from derivations.derive.arrays.smooth import Slopes, balanced, has_total
+from derivations.derive.arrays.smooth import Slopes, balanced, has_total, named
 from derivations.derive.arrays.squares import is_free, squares_of
 from derivations.derive.board import Board
 from derivations.derive.records import Case, say
 from derivations.model.arrays import (
     INDEX,
     Entry,
-    Named,
     VectorOf,
     entry,
     is_zero,
@@ -77,6 +75,9 @@ def _write_condition(board: Board, unknown: Variable, slopes: Slopes, penalty: s
         )
     if not has_total(unknown):
         reason = say("At an interior mode the score balances the pull of the prior.")
+        board.missing[Target("map", name)] = say(
+            "The steps give the equation that it solves, which has no solution in closed form."
+        )
         board.step(reason, Target("map", name), balanced(slopes.score, pull))
 
 
@@ -122,7 +123,12 @@ def _write_threshold(board: Board, unknown: Variable, score: sp.Expr, kink: Kink
         if len(board.model.unknowns) == 1:
             board.conclude(target, Case(sp.true, value))
         return
-    name = Named(Str("z"), moved)
+    board.missing[target] = say(
+        "The steps give the condition that it meets, which sets some entries to exactly {}. "
+        "Which ones depends on the data, so it is found numerically.",
+        kink.centre,
+    )
+    name = named(board, ["z", "u"], moved)
     reason = say(
         "Both cases together say that the mode is the soft threshold of {}.",
         sp.Eq(name, moved, evaluate=False),

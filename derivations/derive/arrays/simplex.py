@@ -24,7 +24,6 @@ from derivations.derive.arrays.lines import (
     Recognised,
     at_new_row,
     conclude,
-    write_average,
     write_evidence,
     write_likelihood,
     write_posterior,
@@ -39,6 +38,8 @@ from derivations.model.arrays import (
     VectorOf,
     entry,
     over,
+    plus,
+    times,
 )
 from derivations.model.families import families
 from derivations.model.model import Variable
@@ -138,8 +139,7 @@ class Shares:
             flat = Case(
                 sp.true, None, "interval", note=say("With no trials, all values fit alike.")
             )
-            note = say("A category that was never seen gets probability 0.")
-            cases = [Case(some, value, note=note), *[flat] * (some != sp.true)]
+            cases = [Case(some, value), *[flat] * (some != sp.true)]
             board.conclude(Target("mle", self.unknown.name), *cases)
 
     @property
@@ -168,9 +168,7 @@ class Shares:
             INDEX,
             sp.Eq(multiplier, total, evaluate=False),
         )
-        balance = sp.Eq(powers, total * self.shares, evaluate=False)
-        board.step(reason, Target(kind, name), balance, given=given)
-        board.step(say("Solve."), Target(kind, name), value := over(powers, total), given=given)
+        board.step(reason, Target(kind, name), value := over(powers, total), given=given)
         bends = diagonal(vector_of(-power / self._share**2, INDEX, self.size))
         reason = say("It is the global maximum, because the objective is concave.")
         board.step(reason, Target(f"{prefix}curvature", name), bends, given=concave, sign="<=")
@@ -187,19 +185,29 @@ class Shares:
             board.step(reason, Target("log_posterior"), found.kernel, up_to_constant=True)
             self._write_mode(prior.log, parameter, total)
         with board.section("posterior"):
-            write_posterior(board, self.shares, found.density, found.proper, named=named)
-            if board.meaning(parameter) != parameter:
-                write_average(board, self.shares, board.meaning(parameter), total)
+            average = self._average(prior, total)
+            write_posterior(board, self.shares, found.density, found.proper, None, named, average)
             write_evidence(board, found.log_mass.xreplace(named), prior, found.proper)
         with board.section("predictive"):
             self._write_predictive(parameter, total, found.proper)
+
+    def _average(self, prior: Prior, total: sp.Expr) -> sp.Expr | None:
+        board = self.board
+        if prior.no_evidence or not board.facts.positive(self.total):
+            return None
+        before = vector_of(exponents(prior.log, self.shares)[0] + 1, INDEX, self.size)
+        weight = self._sum_of(before, "A")
+        mean = board.name(["m", "mu"], over(before, weight))
+        best = board.name([f"{self.shares}_hat"], over(self.counts, self.total))
+        return plus(times(weight / total, mean), times(self.total / total, best))
 
     def _write_mode(self, prior: sp.Expr, parameter: sp.Expr, total: sp.Expr) -> None:
         board = self.board
         own, facts = entry_facts(board, exponents(prior, self.shares)[0])
         bounded = sp.true if facts.nonnegative(own) else SmallestEntry(parameter) >= 1
-        # A whole count of 1 or more lifts its entry of a proper prior above 1.
-        peaked = sp.S(facts.positive(own + 1) and facts.positive(self.total))
+        # Some count is at least 1, which lifts its entry to 1, or above 1 if the prior is proper.
+        lifted = facts.nonnegative(own + 1) and facts.positive(self.total)
+        peaked = lifted and facts.positive(own + 1)
         given = sp.And(bounded, peaked or sp.Gt(total, self.size))
         powers = vector_of(Entry(parameter, INDEX) - 1, INDEX, self.size)
         value = self._write_lagrange("map", powers, total - self.size, bounded, given)
@@ -209,10 +217,11 @@ class Shares:
         )
         # With two entries, the face on which one of them is zero is a single point.
         corner = VectorOf(indicator(Entry(parameter, INDEX) >= 1), INDEX, self.size)
-        pair = all_of(board, ~bounded, sp.Eq(self.size, 2, evaluate=False), peaked)
+        cornered = say("The density grows without limit as the seen category's share nears 1.")
+        pair = all_of(board, ~bounded, sp.Eq(self.size, 2, evaluate=False), sp.S(lifted))
         cases = [
             Case(given, value),
-            Case(pair, corner, "unbounded", note=note),
+            Case(pair, corner, "unbounded", note=cornered),
             Case(sp.false if pair == ~bounded else ~bounded, None, "unbounded", note=note),
         ]
         board.conclude(Target("map", self.unknown.name), *(c for c in cases if c.when != sp.false))

@@ -14,9 +14,10 @@ from derivations.derive.algebra import NoRule, separate, shortest, simplest, sol
 from derivations.derive.arrays.calculus import gradient, partial, pieces, row_sum
 from derivations.derive.arrays.densities import flat, neat, summed_over_rows, symbols
 from derivations.derive.arrays.lines import Prior, write_information, write_likelihood
-from derivations.derive.arrays.summaries import stacked
+from derivations.derive.arrays.summaries import POSITIVE, stacked
 from derivations.derive.board import Board
 from derivations.derive.records import say
+from derivations.derive.signs import inside
 from derivations.model.arrays import (
     Diagonal,
     Named,
@@ -34,7 +35,7 @@ from derivations.model.arrays import (
 )
 from derivations.model.model import Variable
 from derivations.model.nodes import N
-from derivations.model.ranges import Finite, Vectors
+from derivations.model.ranges import UNIT, Finite, Vectors
 from derivations.model.targets import Target
 
 CONCAVE = say(
@@ -170,7 +171,7 @@ def _write_predictor(board: Board, row: sp.Expr, predictor: sp.Expr, unknown: Va
     design = stacked(board, gradient(predictor, symbol), ["X", "Z"])
     mean = _fitted_mean(board, first)
     if mean is None:
-        residual = _named(board, ["r", "e", "rho"], simplest(first, board.facts))
+        residual = named(board, ["r", "e", "rho"], first)
         residuals, shown = Stacked(residual), residual
     else:
         factor, shown = mean
@@ -181,7 +182,9 @@ def _write_predictor(board: Board, row: sp.Expr, predictor: sp.Expr, unknown: Va
     )
     board.step(reason, Target("score", name), score)
     concave = board.facts.nonnegative(weight)
-    weights = _named(board, ["w", "v", "omega"], _through(board, weight, shown, predictor))
+    weights = named(
+        board, ["w", "v", "omega"], _through(board, weight, shown, predictor) if mean else weight
+    )
     diagonal = Diagonal(Stacked(weights))
     curvature = times(-1, transpose(design), diagonal, design)
     text = "Differentiate again; {} is diagonal, with {}"
@@ -208,29 +211,30 @@ def _fitted_mean(board: Board, slope: sp.Expr) -> tuple[sp.Expr, Named] | None:
         if not (rest := tidy(mean * (1 + 1 / power), board.facts)).has(power):
             mean = rest / (1 + 1 / power)
     binary = observed.range == Finite((sp.S.Zero, sp.S.One))
-    return factor, _named(board, ["p"] * binary + ["mu", "m"], mean)
+    return factor, named(board, ["p"] * binary + ["mu", "m"], mean)
 
 
 def _through(board: Board, weight: sp.Expr, mean: sp.Expr, predictor: sp.Expr) -> sp.Expr:
-    """The weight as a function of the fitted mean, such as p(1 - p), if that is shorter."""
+    """The weight as a function of the fitted mean, such as p(1 - p), if it is one."""
     value, level = mean.args[1], sp.Dummy(positive=True)
+    facts = board.facts.where(level, inside(UNIT) if board.facts.positive(1 - value) else POSITIVE)
     for power in value.atoms(sp.exp):
         mark = sp.Dummy(positive=True)
         marks = {power: mark, 1 / power: 1 / mark}
         with suppress(NoRule):
             inverted = solved(value.xreplace(marks), mark, level)
-            form = tidy(weight.xreplace(marks).xreplace({mark: inverted}), board.facts)
+            form = tidy(weight.xreplace(marks).xreplace({mark: inverted}), facts)
             if not form.has(predictor):
                 return form.xreplace({level: mean})
     return weight
 
 
-def _named(board: Board, wishes: list[str], value: sp.Expr) -> Named:
+def named(board: Board, wishes: list[str], value: sp.Expr) -> Named:
     model = board.model
     taken = {*(variable.name for variable in model.variables), *model.symbols.values()}
     name = next((wish for wish in wishes if wish not in taken), f"{wishes[0]}_row")
     return Named(Str(name), value)
 
 
-def _meaning(named: Named) -> sp.Basic:
-    return sp.Eq(named, named.args[1], evaluate=False)
+def _meaning(name: Named) -> sp.Basic:
+    return sp.Eq(name, name.args[1], evaluate=False)

@@ -18,7 +18,7 @@ from derivations.derive.algebra import (
     size,
     solved,
 )
-from derivations.derive.arrays.calculus import size_of, substitute
+from derivations.derive.arrays.calculus import size_of, substitute, zero_like
 from derivations.derive.arrays.conditions import all_of, denied
 from derivations.derive.arrays.densities import entry_facts, flat, log_density, symbols, updated
 from derivations.derive.arrays.lines import Recognised
@@ -76,7 +76,9 @@ class Spread:
     @property
     def score(self) -> sp.Expr:
         if not is_array(self.unknown):
-            return sp.Add(*(term.diff(self.unknown) for term in sp.Add.make_args(self.kernel)))
+            slope, half = self.precision.diff(self.unknown), _halved(self.scatter)
+            pull = shortest(sp.Mul(-slope, half), sp.Mul(-slope / 2, self.scatter))
+            return sp.Mul(self.power / 2, self.count, 1 / self.unknown) + pull
         inverted = inverse(self.unknown)
         pull = self.scatter if self.power == 1 else times(inverted, self.scatter, inverted)
         terms = times(_short(self.count / 2), inverted), over(pull, sp.S(2))
@@ -171,20 +173,24 @@ def peak(board: Board, spread: Spread) -> list[Case]:
     full, counted = definite(board, scatter), sp.Gt(count, 0, evaluate=False)
     if is_array(scatter):
         collapse = say(
-            "The rows lie in a flat of fewer dimensions, as a few rows always do, so the density "
-            "grows without limit as the covariance collapses onto it."
+            "The observations all lie in one hyperplane, as they must if there are too few, so "
+            "the density grows without limit as the covariance collapses onto it."
         )
     else:
         collapse = say(
             "The fit is perfect, so the density grows without limit as the noise vanishes."
         )
-    spreading = say("The density keeps rising as the precision falls towards zero.")
+    spreading = say("The density keeps rising as the precision falls to zero in some direction.")
+    negative = all_of(board, sp.Lt(count, 0, evaluate=False))
+    # Only in one dimension is there just one singular precision.
+    origin = all_of(board, negative, sp.Eq(size_of(spread.unknown), 1), sp.S(spread.power > 0))
     vanished = sp.S.Zero if spread.power < 0 and not is_array(scatter) else None
     cases = [
         Case(all_of(board, counted, full), spread.at(count)),
         Case(all_of(board, counted, denied(full)), vanished, "unbounded", note=collapse),
         Case(all_of(board, sp.Eq(count, 0, evaluate=False), full), None, "none", note=spreading),
-        Case(all_of(board, sp.Lt(count, 0, evaluate=False)), None, "unbounded", note=spreading),
+        Case(origin, zero_like(spread.unknown), "unbounded", note=spreading),
+        Case(sp.false if origin == negative else negative, None, "unbounded", note=spreading),
     ]
     return [case for case in cases if case.when != sp.false]
 
