@@ -2,14 +2,13 @@
 
 from statistics import NormalDist
 
-import numpy as np
-
 from derivations.fit import hessian
 from derivations.fit.closed import as_columns, plain
 from derivations.fit.maxima import Estimate, Value
 from derivations.fit.sources import CLOSED_FORM, Answer, Sources, numerically, sentence
-from derivations.model.arrays import is_array
+from derivations.model.arrays import is_array, over_rows
 from derivations.model.model import Variable
+from derivations.model.nodes import RowMean
 from derivations.model.sample import Values
 from derivations.model.targets import Target
 
@@ -45,13 +44,11 @@ def at_the_mle(sources: Sources, mle: Estimate, kind: str, unknown: Variable) ->
     case = sources.closed.case(Target(kind, unknown.name))
     if mle.point is None or case is None or case.value is None:
         return Answer()
-    value = sources.closed.value(case.value, sources.on_rows(as_columns(mle.point)))
-    if value is None:
-        return Answer()
-    axis = -3 if is_array(case.value) else -1
-    if value.ndim >= -axis and value.shape[axis] > 1:
-        value = np.average(value, axis, weights=sources.sample.counts)
-    return Answer(plain(value, case.value), CLOSED_FORM)
+    formula = case.value
+    if formula.has(*(covariate.symbol for covariate in sources.model.covariates)):
+        formula = over_rows("mean", formula) if is_array(formula) else RowMean(formula)
+    value = sources.closed.value(formula, sources.on_rows(as_columns(mle.point)))
+    return Answer() if value is None else Answer(plain(value, formula), CLOSED_FORM)
 
 
 def fisher(sources: Sources, mle: Estimate, error: Answer, unknown: Variable) -> Answer:

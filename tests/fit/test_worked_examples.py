@@ -19,7 +19,6 @@ REFERENCE = [
     ("laplace-both", "mu", "27.0000"),
     ("exponential-gamma", "lambda", "0.00925212"),
     ("gamma-both", "alpha", "0.70649"),
-    ("gamma-both", "lambda", f"{1 / 152.986:.7f}"),
     ("exponential-censored", "lambda", "0.025070"),
     ("exponential-mean", "mu", f"{1 / 0.115385:.3f}"),
     ("genetic-linkage", "theta", "0.6268214979"),
@@ -35,6 +34,7 @@ def test_the_other_published_values():
     births = fit("coin-flat-prior").probability("theta >= 1/2")
     assert births == approx(1.14606e-42, rel=1e-5, abs=0)
     assert fit("normal-reference").credible_interval["mu"] == approx((23.571, 28.854), abs=5e-4)
+    assert 1 / fit("gamma-both").mle["lambda"] == approx(152.986, abs=5e-4)
     assert fit("genetic-linkage").posterior_mean["theta"] == approx(0.6228061, abs=5e-8)
     assert fit("logistic-regression").mle["beta"] == approx([15.04290, -0.232163], rel=2e-6)
 
