@@ -25,18 +25,20 @@ _NAMES = {
 _CONSTANTS = {sp.pi: "pi", sp.oo: "inf", sp.E: "exp(1)", sp.EulerGamma: "(-digamma(1))"}
 _CONSTANTS |= {sp.true: "(0 == 0)", sp.false: "(0 == 1)"}
 # In terms of the core functions, which every reader of the language has.
-_INVERSES = {
+_CORE_FORMS = {
     sp.atan: lambda z: sp.atan2(z, 1, evaluate=False),
     sp.asin: lambda z: sp.atan2(z, sp.sqrt(1 - z**2), evaluate=False),
     sp.acos: lambda z: sp.atan2(sp.sqrt(1 - z**2), z, evaluate=False),
     sp.atanh: lambda z: sp.log((1 + z) / (1 - z)) / 2,
+    nodes.RowMedianLow: lambda t: nodes.RowMax(nodes.Where(t <= nodes.RowMedian(t), t, -sp.oo)),
+    nodes.RowMedianHigh: lambda t: nodes.RowMin(nodes.Where(t >= nodes.RowMedian(t), t, sp.oo)),
 }
 
 
 def formula_text(value: sp.Basic) -> str:
     """Text that parses back to the same value, and does not overflow at large n."""
     value = without_overflow(sp.sympify(value, strict=True))
-    for function, rewritten in _INVERSES.items():
+    for function, rewritten in _CORE_FORMS.items():
         value = value.replace(function, rewritten) if value.has(function) else value
     return FormulaWriter().text(value)
 
@@ -86,20 +88,20 @@ def _of_data(value: sp.Basic) -> bool:
 
 
 def _grows(factor: sp.Expr) -> bool:
-    """Whether a factor is a Gamma function, or a power of a positive base that grows with n."""
+    """Whether a factor is a Gamma or Bessel function, or a power of a positive base that grows with n."""
     base, exponent = factor.as_base_exp()
     # A base with a real exponent is not negative, and only a lone name or 1 - θ is ever zero.
     positive = base.is_positive or (len(base.free_symbols) > 1 and not exponent.is_integer)
-    return isinstance(base, _GAMMAS) or bool(factor.is_Pow and positive and _of_data(exponent))
+    is_power = bool(factor.is_Pow and positive and _of_data(exponent))
+    return is_power or isinstance(base, (*_GAMMAS, sp.besseli))
 
 
 def _large_quotient(product: sp.Expr) -> sp.Expr:
     large, small = sp.sift(product.args, lambda f: _grows(f) and _of_data(f), binary=True)
-    if len(large) < 2:
-        return product
     exponentials, small = sp.sift(small, lambda f: isinstance(f, sp.exp), binary=True)
-    large += exponentials
-    return sp.Mul(*small) * sp.exp(sp.Add(*map(_log, large)), evaluate=False)
+    if not large or len(large + exponentials) < 2:
+        return product
+    return sp.Mul(*small) * sp.exp(sp.Add(*map(_log, large + exponentials)), evaluate=False)
 
 
 class Binding(IntEnum):

@@ -35,7 +35,7 @@ _SPELLINGS = {
     "beside": "np.hstack([{}, {}])",
     "zeros": "np.zeros(({}, 1))",
 }
-_TAKEN = {"np", "special", "stats", "len", "range", "float", "int", "zip"}
+_TAKEN = {"np", "special", "stats", "len", "range", "float", "int", "abs", "zip"}
 _OF_ARRAY_ROWS = {
     arrays.MatrixRowSum: "np.sum({}, axis=0)",
     arrays.MatrixRowMean: "np.mean({}, axis=0)",
@@ -119,6 +119,9 @@ class NumpyWriter(FormulaWriter):
                 return Written(f"np.linalg.slogdet({self.text(value.args[0].arg)})[1]")
             case sp.log() if isinstance(value.args[0], arrays.MultiGamma):
                 return Written(self.text(value.args[0]).removeprefix("np.exp(")[:-1])
+            case sp.log() if isinstance(bessel := value.args[0], sp.besseli):
+                order, size = self.text(bessel.order), self.text(bessel.argument)
+                return Written(f"(np.log(special.ive({order}, {size})) + abs({size}))")
             case sp.Transpose():
                 return Written(f"{self.text(value.arg, Binding.ATOM)}.T")
             case sp.MatPow() if not isinstance(value, sp.Inverse):

@@ -86,6 +86,8 @@ def test_formula_text_reads_back_as_the_same_formula(text):
     [
         "log(beta(a + n, b + 2 * n) / beta(a, b)) + log(binomial(2 * n, n)) - log(factorial(n))",
         "gamma(a + n + 1) / gamma(a + n)",
+        "gamma(a + n) * exp(-loggamma(n))",
+        "besseli(0, n + a) / besseli(0, n + b)",
         "(b + n)^(a + n) / (b + n + 1)^(a + n + 1)",
     ],
 )
@@ -105,6 +107,13 @@ def test_inverse_functions_are_written_with_the_core_ones(function):
     text = formula_text(2 * function(read("mu")) + 1)
     assert f"{function}(" not in text
     assert evaluate(read(text), POINT) == pytest.approx(2 * float(function(POINT["mu"])) + 1)
+
+
+@pytest.mark.parametrize(("rows", "gap"), [([5, 1, 2, 9], 3), ([4, 1, 7], 0), ([2, 2, 2, 8], 0)])
+def test_the_two_middle_values_are_written_with_the_core_functions(rows, gap):
+    text = formula_text(read("median_high(x) - median_low(x)"))
+    assert "median_" not in text
+    assert evaluate(read(text), {"x": np.array(rows, float), "n": len(rows)}) == gap
 
 
 @pytest.mark.parametrize(
