@@ -38,6 +38,7 @@ validation:
 
 markdown_extensions:
   - def_list
+  - smarty
   - pymdownx.superfences
   - toc:
       permalink: true

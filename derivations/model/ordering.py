@@ -190,8 +190,9 @@ class Order:
     def _comparison(self, relation: sp.Rel) -> list[sp.Basic | str]:
         """Its subject on the left: k < n, x > θ, a > 1."""
         left, right = relation.args
-        later = self.role(right) > self.role(left)
-        if left.is_number or (right.is_Symbol and (later or not (left.is_Symbol or right == N))):
+        later = self.role(right) > self.role(left) and not (right.is_Add or right.is_Mul)
+        simpler = right.is_Symbol and left.is_Add and self.role(right) != Role.SIZE
+        if left.is_number or later or simpler:
             relation = relation.reversed
         return [relation.lhs, relation.rel_op, relation.rhs]
 

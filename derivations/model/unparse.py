@@ -88,12 +88,12 @@ def _of_data(value: sp.Basic) -> bool:
 
 
 def _grows(factor: sp.Expr) -> bool:
-    """Whether a factor is a Gamma or Bessel function, or a power of a positive base that grows with n."""
+    """Whether a factor is a Gamma function, or a power of a positive base that grows with n."""
     base, exponent = factor.as_base_exp()
     # A base with a real exponent is not negative, and only a lone name or 1 - θ is ever zero.
     positive = base.is_positive or (len(base.free_symbols) > 1 and not exponent.is_integer)
     is_power = bool(factor.is_Pow and positive and _of_data(exponent))
-    return is_power or isinstance(base, (*_GAMMAS, sp.besseli))
+    return is_power or isinstance(base, _GAMMAS)
 
 
 def _large_quotient(product: sp.Expr) -> sp.Expr:

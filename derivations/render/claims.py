@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from derivations.model.targets import Target
+from derivations.render import results
 from derivations.render.document import Document
-from derivations.render.steps import Line
+from derivations.render.steps import Line, with_names
 from derivations.render.templating import placed
-from derivations.render.tex import unbroken
+from derivations.render.tex import LINE, unbroken, visible
 from derivations.render.words import Math, words
 from derivations.verify.verdicts import Judgement
 
@@ -52,14 +53,18 @@ def _typeset(document: Document, target: Target, judgement: Judgement, sentence:
     writer, scope = document.writer, document.model.scope()
     true, condition = judgement.true_formula, judgement.condition
     if true and sentence.endswith(quoted := f"{target} = {true}"):
-        formula = Math(writer.equation(target, scope.formula(true)))
-        return Line(words(sentence.removesuffix(quoted)), (formula,))
+        line, named = writer.equation(target, scope.formula(true)), []
+        if visible(line) > 2 * LINE and (result := document.derivation.results.get(target)):
+            line = results.equation(writer, result)
+            named = results.definitions_in(document.derivation, results.parts_of(result))
+        return Line(words(sentence.removesuffix(quoted)), with_names(writer, line, named))
     if condition and condition in sentence:
         before, _, after = sentence.partition(condition)
         return Line(words(before, Math(writer.small(scope.condition(condition))), after))
+    sentence = re.sub(r"(?<=[ [])-(?=\d)", "−", sentence)
     names = "|".join(map(re.escape, scope.names))
     first, *rest = re.split(
-        rf"\b({names}) = (\[[-\d., ]*\]|-?\d+(?:\.\d+)?(?![\de]|\.\d))", sentence
+        rf"\b({names}) = (\[[−\d., ]*\]|−?\d+(?:\.\d+)?(?![\de]|\.\d))", sentence
     )
     triples = zip(rest[::3], rest[1::3], rest[2::3], strict=True)
     parts = [words(Math(f"{writer.latex(name)} = {value}"), text) for name, value, text in triples]

@@ -8,7 +8,7 @@ from derivations.derive.records import Step
 from derivations.errors import InputError, suggestion
 from derivations.model.targets import KINDS, Target
 from derivations.render import results, steps
-from derivations.render.numerals import numeral
+from derivations.render.numerals import TIMES, numeral
 from derivations.render.words import Words, listed, words
 from derivations.render.writer import Writer
 from derivations.verify.verified import TOLERANCE, Verified
@@ -35,7 +35,7 @@ class Checked:
 class Document:
     """It is made only of a Verified, so an unchecked formula cannot reach a reader."""
 
-    tolerance = numeral(TOLERANCE).removeprefix("1 × ")
+    tolerance = numeral(TOLERANCE).removeprefix(f"1{TIMES}")
 
     def __init__(self, verified: Verified) -> None:
         if not isinstance(verified, Verified):

@@ -36,7 +36,9 @@ class ArrayPrinter(Printer):
             case sp.Trace():
                 return r"\operatorname{tr}" + bracketed(self(value.arg))
             case arrays.Diagonal():
-                return r"\operatorname{diag}" + bracketed(self(value.args[0]))
+                (vector,) = value.args
+                each = vector.args[0] if isinstance(vector, arrays.VectorOf) else vector
+                return r"\operatorname{diag}" + bracketed(self(each))
             case arrays.MultiGamma():
                 return rf"\Gamma_{{{self(value.args[1])}}}" + bracketed(self(value.args[0]))
             case arrays.Beside():

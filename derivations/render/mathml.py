@@ -16,8 +16,9 @@ from derivations.render.tex import pieces, unbroken
 PLACED = "<!--placed-->"  # starts a line of finished HTML
 
 _CONVERTER = LatexToMathML(fancy_error=False)
+_STOPS = "[.,;:?](?![^ \\n])"
 # A price is not mathematics: the closing $ follows no space and comes before no digit.
-_INLINE = r"(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)"
+_INLINE = r"(?!\s)(?P<inline>(?:\\.|[^$\\])+?)(?<!\s)\$(?!\d)" + f"(?P<stop>{_STOPS})?"
 _DOLLARS = rf"(?<!\\)\$(?:\$(?P<display>.+?)\$\$|{_INLINE}|\$)"
 
 
@@ -33,6 +34,11 @@ def mathml(latex: str, display: bool = False) -> str:
 def inline(latex: str) -> str:
     """Mathematics within a sentence; a long formula breaks with the text."""
     return "".join(_for_a_page(mathml(part)) for part in pieces(latex))
+
+
+def with_stops(html: str) -> str:
+    """Punctuation goes inside the formula before it, or it might start a line."""
+    return re.sub(rf"</math>({_STOPS})", r"<mtext>\1</mtext></math>", html)
 
 
 def block(latex: str) -> str:
@@ -103,7 +109,7 @@ class _Dollars(InlineProcessor):
 
 def _typeset(found: re.Match[str], paragraph: str) -> str:
     if found["inline"]:
-        return inline(found["inline"])
+        return with_stops(inline(found["inline"]) + (found["stop"] or ""))
     if not found["display"]:
         start = paragraph[found.start() :][:60]
         raise InputError(f"a $$ is not closed before its paragraph ends: {start}")

@@ -7,6 +7,7 @@ from fractions import Fraction
 from derivations.errors import InputError
 
 DIGITS = 4
+TIMES = "\xa0×\xa0"  # no line breaks within a number
 MAX_DENOMINATOR = 10**6
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LOWERED = {raised: plain for plain, raised in _RAISED.items()}
@@ -27,7 +28,7 @@ def numeral(value: float, digits: int = DIGITS) -> str:
             text = text.rstrip("0").removesuffix(".")
     else:
         mantissa, exponent = f"{size:.{digits - 1}e}".split("e")
-        text = f"{float(mantissa):.{digits}g} × 10{str(int(exponent)).translate(_RAISED)}"
+        text = f"{float(mantissa):.{digits}g}{TIMES}10{str(int(exponent)).translate(_RAISED)}"
     return "−" * bool(value < 0) + text
 
 
@@ -58,4 +59,9 @@ def fraction_latex(fraction: Fraction) -> str:
 def as_latex(text: str) -> str:
     """LaTeX for the signs that `numeral` uses."""
     text = re.sub("[⁻⁰¹²³⁴-⁹]+", lambda raised: f"^{{{raised[0].translate(_LOWERED)}}}", text)
-    return text.replace("−", "-").replace("×", r"\times ").replace("∞", r"\infty ")
+    return (
+        text.replace("−", "-")
+        .replace("\xa0", " ")
+        .replace("×", r"\times ")
+        .replace("∞", r"\infty ")
+    )

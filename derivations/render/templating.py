@@ -24,7 +24,7 @@ from derivations.render.plain import plain
 from derivations.render.tex import BREAK, pieces
 from derivations.render.words import Math, Words, words
 
-_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_CONTROLS = re.compile(r"[\x00-\x20\x7f-\x9f\u2028\u2029]+")
 # Inline markup, what opens a block, and the doubled signs and :names: of common extensions.
 _MARKDOWN_SIGNS = re.compile(
     r"""[\\`*_{}\[\]<>#|$&!~^"@]|^ ?[-+=:?/]|(?<=\d)\.(?= )|[=+](?=[=+])|:(?=\S)"""
@@ -100,10 +100,15 @@ def printed(value: object, suffix: str) -> str:
     if isinstance(value, float | int) and not isinstance(value, bool):
         return str(value) if isinstance(value, int) else numeral(value)
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(printed(item, suffix) for item in value) + "]"
+        return (
+            "["
+            + (",\xa0" if len(value) == 2 else ", ").join(printed(item, suffix) for item in value)
+            + "]"
+        )
     text, math = _FORMATS[suffix]
     parts = words(value).parts if isinstance(value, Words | Math) else (str(value),)
-    return "".join(text(one_line(p)) if isinstance(p, str) else math(p.latex) for p in parts)
+    written = "".join(text(one_line(p)) if isinstance(p, str) else math(p.latex) for p in parts)
+    return mathml.with_stops(written) if suffix == ".html" else written
 
 
 def environment(

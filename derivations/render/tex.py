@@ -56,6 +56,9 @@ def pieces(latex: str) -> list[str]:
     parts = [""]
     for part in latex.split(BREAK):
         if parts[-1] and visible(parts[-1] + part) > LINE * 2 // 3:
-            parts[-1:] = parts[-1] + "{}", "{}"
+            in_list = (
+                parts[-1].rstrip().removesuffix(r"\,").endswith(",")
+            )  # a minus is a sign there
+            parts[-1:] = parts[-1] + "{}", "" if in_list else "{}"
         parts[-1] += part
     return parts

@@ -36,7 +36,7 @@ class Example:
     def lines(self, targets: Sequence[Target] = ()) -> list[Line]:
         """Those of the targets and of what they rest on; by default the whole example."""
         chosen = targets or self._all_targets()
-        lines = [*self._given(), *self._names(chosen)]
+        lines = [self._data(), *self._groundwork(chosen)]
         for target in chosen:
             if line := self._result(target):
                 lines.append(line)
@@ -57,24 +57,36 @@ class Example:
         each = [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
         return each + [Target("predictive"), Target("log_evidence")] * proper
 
-    def _given(self) -> Iterator[Line]:
-        model, sample, latex = self.fit.model, self.fit.sample, self.writer.latex
-        data = [f"n = {number(sample.n)}"]
+    def _data(self) -> Line:
+        model, sample = self.fit.model, self.fit.sample
+        rows, counts = [f"n = {number(sample.n)}"], sample.counts
         for column in model.columns:
+            values, name = sample.columns[column.name], self.writer.latex(column.name)
             most = LISTED // 4 if is_array(column.symbol) else LISTED
-            data.append(f"{latex(column.name)} = {some(sample.columns[column.name], most=most)}")
-        if sample.counts is not None:
-            data.append(rf"\text{{with frequencies }} {some(sample.counts)}")
-        yield _line("The data", *data)
-        if names := [variable.name for variable in model.known if variable.name in sample.known]:
-            known = (f"{latex(name)} = {number(sample.known[name])}" for name in names)
-            yield _line("The known values", rf",\quad {BREAK}".join(known))
+            if counts is not None and len(model.columns) == 1 and len(counts) <= LISTED // 2:
+                times = ("once" if count == 1 else f"{count:.0f} times" for count in counts)
+                each = (rf"{number(v)} \text{{ ({t})}}" for v, t in zip(values, times, strict=True))
+                return _line("The data", *rows, f"{name} = " + rf",\, {BREAK}".join(each))
+            rows.append(f"{name} = {some(values, most=most)}")
+        if counts is not None:
+            rows.append(rf"\text{{with frequencies }} {some(counts)}")
+        return _line("The data", *rows)
 
-    def _names(self, targets: Sequence[Target]) -> Iterator[Line]:
-        cases = filter(None, map(self.case, targets))
-        parts = (part for case in cases for part in (case.when, case.value, *(case.ends or ())))
+    def _groundwork(self, targets: Sequence[Target]) -> Iterator[Line]:
+        """The known values and the named quantities that the targets need."""
+        model, known, cases = self.fit.model, self.fit.sample.known, list(map(self.case, targets))
+        parts = [p for c in cases if c for p in (c.when, c.value, *(c.ends or ())) if p is not None]
+        definitions = results.definitions_in(self.derivation, parts)
+        parts += [definition.value for definition in definitions]
+        needed = [
+            f"{self.writer.latex(v.name)} = {number(known[v.name])}"
+            for v in model.known
+            if v.name in known and (None in cases or any(part.has(v.symbol) for part in parts))
+        ]
+        if needed:
+            yield _line("The known values", rf",\quad {BREAK}".join(needed))
         rows: list[str] = []
-        for named in results.definitions_in(self.derivation, (p for p in parts if p is not None)):
+        for named in definitions:
             left, written = f"{self.writer.latex(named.symbol)} = ", self.writer.meaning(named)
             rows += self.numbers.chain(left, written, named.value, self.numbers.value(named.symbol))
         if rows:

@@ -33,6 +33,10 @@ def test_a_printed_number_is_typeset_as_a_power_of_ten():
     assert "<msup><mn>10</mn>" in html("$p = 1.146 × 10⁻⁴²$")
 
 
+def test_a_full_stop_stays_with_its_formula():
+    assert html("So $a$. Or $b$.5").count("<mtext>.</mtext></math>") == 1
+
+
 def test_generated_html_is_kept_whole_inside_a_solution():
     page = html(f"!!! solution\n    So:\n    {PLACED}<div>*a* $b$</div>\n    Done.")
     assert page.endswith("<p>So:</p>\n<div>*a* $b$</div>\n<p>Done.</p>\n</div>")

@@ -86,8 +86,7 @@ def test_formula_text_reads_back_as_the_same_formula(text):
     [
         "log(beta(a + n, b + 2 * n) / beta(a, b)) + log(binomial(2 * n, n)) - log(factorial(n))",
         "gamma(a + n + 1) / gamma(a + n)",
-        "gamma(a + n) * exp(-loggamma(n))",
-        "besseli(0, n + a) / besseli(0, n + b)",
+        "gamma(a + n) * exp(n - n * log(n))",
         "(b + n)^(a + n) / (b + n + 1)^(a + n + 1)",
     ],
 )
@@ -145,7 +144,7 @@ def test_the_hat_of_a_variance_sits_on_its_sigma():
 @pytest.mark.parametrize(
     ("value", "shown"),
     [(4 / 7, "0.5714"), (0.6, "0.6"), (0.58003, "0.5800"), (-251527.2, "−251527"), (0, "0")]
-    + [(1.14606e-42, "1.146 × 10⁻⁴²"), (math.inf, "∞"), (100, "100")],
+    + [(1.14606e-42, "1.146\xa0×\xa010⁻⁴²"), (math.inf, "∞"), (100, "100")],
 )
 def test_numbers_have_four_significant_digits(value, shown):
     assert numeral(value) == shown

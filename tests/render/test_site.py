@@ -62,7 +62,7 @@ def tree(folder):
         ("six.mle.theta", "0.6"),
         ("six.map.theta", "0.5714"),
         ("six.posterior_mean.theta | frac", r"\frac{9}{16}"),
-        ("six.credible_interval.theta", "[0.3229, 0.7873]"),
+        ("six.credible_interval.theta", "[0.3229,\xa00.7873]"),
         ("six.likelihood(theta=0.5) | fraction", "1/1024"),
         ("six.probability('theta > 1/2') | places(6)", f"{stats.beta(9, 7).sf(0.5):.6f}"),
         ("six.quantile('theta', 0.5) | places(6)", f"{stats.beta(9, 7).median():.6f}"),
