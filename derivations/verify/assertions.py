@@ -69,7 +69,13 @@ class Assertion:
     def conditions(self) -> sp.Tuple:
         return sp.Tuple(self.given, *self.unless)
 
+    @cached_property
+    def is_unconditional(self) -> bool:
+        return self.given == sp.true and not self.unless
+
     def applies(self, values: Values) -> Any:
+        if self.is_unconditional:
+            return np.True_
         excluded = (~holds(condition, values) for condition in self.unless)
         return reduce(np.logical_and, excluded, holds(self.given, values))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import sympy as sp
 
@@ -14,9 +15,10 @@ from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
 from derivations.verify.counterexamples import counterexample
 from derivations.verify.identity import with_named_priors
-from derivations.verify.search import Tally, ordinary_trials, search
+from derivations.verify.search import Tally, aimed_trials, ordinary_trials, search, top_up
 from derivations.verify.verified import MIN_CASES, Check, Failure
 
+BEFORE_AIMING = 150
 RARE_CASES = 4  # sought for a case that holds only on a boundary
 _WITHHELD = "A line that did not pass the numeric check is withheld here."
 _WITHOUT_PRIOR = ("likelihood", "mle", "information")
@@ -38,7 +40,7 @@ class Line:
 def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], tuple[Failure, ...]]:
     tried = with_named_priors(derivation)
     lines = [*_steps(derivation), *_results(derivation), *_priors(derivation.model, tried.model)]
-    search([line.tally for line in lines], ordinary_trials(tried))
+    _try([line.tally for line in lines], tried)
     failed = [(line, f) for line in lines if (f := _failure(line, derivation.model.source))]
     passed = _withhold(derivation, failed)
     shown = {id(step) for section in passed.sections for step in section.steps}
@@ -49,6 +51,15 @@ def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], t
         or (isinstance(line.owner, Result) and line.target in passed.results)
     ]
     return passed, _checks(kept), tuple(failure for _, failure in failed)
+
+
+def _try(tallies: list[Tally], derivation: Derivation) -> None:
+    ordinary = ordinary_trials(derivation)
+    search(tallies, islice(ordinary, BEFORE_AIMING))
+    for tally in tallies:
+        if tally.is_open and not tally.assertion.is_unconditional:
+            top_up([tally], tallies, aimed_trials(derivation, tally.assertion))
+    top_up(tallies, tallies, ordinary)
 
 
 def _steps(derivation: Derivation) -> Iterator[Line]:
@@ -84,7 +95,7 @@ def _failure(line: Line, model: str) -> Failure | None:
     """A line for a boundary may have few cases, if the search found no more that it applies to."""
     tally, assertion = line.tally, line.tally.assertion
     cases = len(tally.agreed)
-    is_restricted = assertion.given != sp.true or bool(assertion.unless)
+    is_restricted = not assertion.is_unconditional
     if not tally.differed and (
         cases >= tally.wanted or (is_restricted and cases > len(tally.doubts))
     ):

@@ -19,6 +19,7 @@ from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.surface import taken
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion, Mask, density_of, holds, subject
+from derivations.verify.identity import Refuted
 from derivations.verify.trial import Trial
 from derivations.verify.truths import Truth, is_within_reach, truth
 
@@ -49,7 +50,9 @@ def compare(assertion: Assertion, trial: Trial) -> Finding | None:
     """None if the assertion says nothing of this sample. May raise Inconclusive."""
     formula = assertion.value if isinstance(assertion.value, sp.Basic) else sp.S.Zero
     true = truth(trial, assertion.target, formula)
-    values = trial.values(true.at)
+    if true.status == "unique" and np.isnan(true.values).all():
+        return None
+    values = trial.once(("values", id(true)), lambda: trial.values(true.at))
     applies = _each(assertion.applies(values) if _can_tell(assertion, values) else False, true)
     if not applies.any():
         return None
@@ -67,8 +70,13 @@ def may_apply(assertion: Assertion, trial: Trial) -> bool:
     """Without any numeric work; a condition on the unknowns has to wait for that."""
     if not is_within_reach(trial, assertion.target):
         return False
+    if assertion.is_unconditional:
+        return True
     values = trial.values()
-    return not _can_tell(assertion, values) or bool(np.any(assertion.applies(values)))
+    return trial.once(
+        assertion.conditions,
+        lambda: not _can_tell(assertion, values) or bool(np.any(assertion.applies(values))),
+    )
 
 
 def _can_tell(assertion: Assertion, values: Values) -> bool:
@@ -95,6 +103,8 @@ def _read(value: Any, trial: Trial, true: Truth, values: Values) -> Array:
     count = len(true.values)
     if not isinstance(value, sp.Basic):
         return np.array([value(trial.sample, taken(true.at, i), False) for i in range(count)])
+    if stray := names_in(value) - values.keys():
+        raise Refuted(f"a function of {', '.join(sorted(stray))}", "a value that depends on none")
     found = evaluate(value, values)
     if not is_array(value):
         return _each(found, true).astype(float)

@@ -37,6 +37,7 @@ WIDE = Palette(0.05, 20)
 TINY = Palette(0.002, 0.1)
 HUGE = Palette(30, 3000)
 ROUND = Palette(choices=(0.5, 1, 1, 1.5, 2, 2, 3), digits=1)
+EIGHTHS = Palette(choices=(0.125, 0.25, 0.375, 0.5, 0.75, 1, 1.25, 2, 3.5), digits=1)
 ONE = Palette(choices=(1,), digits=1)
 FINE = Palette(0.1, 10, digits=7)  # never ties with the data, so never sits on an edge
 

@@ -35,7 +35,7 @@ MIN_POINTS = 3
 
 
 class Refuted(Inconclusive):
-    """The proposed posterior is wrong. The arguments are what it gives and what is true."""
+    """A formula is wrong before it has a value. The arguments: what it gives, and what is true."""
 
 
 class PosteriorByIdentity:

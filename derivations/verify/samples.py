@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from derivations.model.sample import Array, Sample
 from derivations.numeric import rows
 from derivations.numeric.outcomes import Inconclusive
 from derivations.verify.draws import (
+    EIGHTHS,
     HUGE,
     LARGE,
     ONE,
@@ -34,7 +35,7 @@ from derivations.verify.draws import (
 )
 
 # "drawn" rows come from the model. The others are only in its range, so they need not be typical.
-Layout = Literal["spread", "drawn", "equal", "low", "high"]
+Layout = Literal["drawn", "spread", "equal", "low", "high"]
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,21 @@ def mixed_style(rng: Random) -> Style:
     )
 
 
+def exact_style(rng: Random) -> Style:
+    """Binary fractions, whose sums and products meet a boundary exactly if at all."""
+    palette, layouts = rng.choice((ROUND, EIGHTHS)), get_args(Layout)[1:]
+    rows = rng.choice((1, 1, 2, 2, 3, 4, 6))
+    return Style(rows, palette, rng.choice(layouts), palette, rng.choice(layouts))
+
+
 def sample_in(style: Style, model: Model, rng: Random) -> Sample | None:
     """None if the values drawn first leave a later range empty."""
     values = setting(model, rng, style.known, style.data)
     if values is None:
         return None
-    table = [dict(values) for _ in range(style.rows)]
+    # With fewer rows than dimensions most optima do not exist; one or two rows already test that.
+    more = int(max((values[size.name] for size in model.sizes), default=1)) - 1
+    table = [dict(values) for _ in range(style.rows + more * (style.rows > 3))]
     _fill(table, model.covariates, style.design, style.data, rng)
     _fill(table, model.observed, style.layout, style.data, rng)
     columns = {
@@ -113,7 +123,7 @@ def sample_in(style: Style, model: Model, rng: Random) -> Sample | None:
     }
     if style.layout == "drawn" and not model.has_arrays:
         with suppress(Inconclusive):
-            columns |= _drawn(model, values, columns, style.rows, rng)
+            columns |= _drawn(model, values, columns, len(table), rng)
     if not all(np.isfinite(column).all() for column in columns.values()):
         return None
     often = style.frequencies

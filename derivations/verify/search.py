@@ -9,18 +9,20 @@ import numpy as np
 import sympy as sp
 
 from derivations.derive.records import Derivation
+from derivations.model.evaluate import evaluate
 from derivations.model.families import Distribution
 from derivations.numeric.outcomes import Inconclusive
+from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion
 from derivations.verify.compare import Finding, compare, may_apply
 from derivations.verify.identity import Refuted
 from derivations.verify.procedures import Raised, precisely
-from derivations.verify.samples import OPENING, Style, ordinary_styles, sample_in
+from derivations.verify.samples import OPENING, Style, exact_style, ordinary_styles, sample_in
 from derivations.verify.steering import steered
 from derivations.verify.trial import Trial
 from derivations.verify.verified import MIN_CASES, TOLERANCE
 
-MAX_SAMPLES = 2_000  # most are turned away by a condition, at next to no cost
+MAX_SAMPLES = 1_000  # most are turned away by a condition, at next to no cost
 MAX_FRUITLESS = 80  # numeric attempts that tell nothing about an assertion
 
 
@@ -87,7 +89,7 @@ class Tally:
             if not trial.is_possible:
                 return
             finding = self._weigh(trial)
-        except Inconclusive as doubt:
+        except (Inconclusive, NotImplementedError) as doubt:
             self.doubts.append(str(doubt))
             return
         if finding is None:
@@ -121,16 +123,42 @@ def ordinary_trials(derivation: Derivation, towards: sp.Basic = sp.true) -> Iter
     return trials(derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES), towards=towards)
 
 
-def search(tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:
-    """Every assertion meets the opening samples; later ones are for those still short of cases.
+def aimed_trials(derivation: Derivation, assertion: Assertion) -> Iterator[Trial]:
+    """Samples made to meet a rare condition, such as a + k = 1, and to meet it exactly."""
+    condition = sp.And(assertion.given, *map(sp.Not, assertion.unless))
+    condition, rng = derivation.spelled_out(sp.to_nnf(condition, simplify=False)), Random(2)
+    styles = (exact_style(rng) for _ in range(MAX_SAMPLES))
+    for trial in trials(derivation, styles, seed=2, towards=condition):
+        values = trial.sample.values
+        if not names_in(condition) <= values.keys() or evaluate(condition, values).all():
+            yield trial
 
-    Once a target's truth has been found for one assertion, all the others about it cost little.
-    """
-    for place, trial in enumerate(candidates):
-        waiting = [tally for tally in tallies if tally.is_open or place < len(OPENING)]
-        if not waiting:
-            return
-        targets = {t.assertion.target for t in waiting if may_apply(t.assertion, trial)}
+
+def search(tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:
+    """Every assertion meets the opening samples; later ones are for those still short of cases."""
+    candidates = iter(candidates)
+    for trial in islice(candidates, len(OPENING)):
         for tally in tallies:
-            if tally.assertion.target in targets and not tally.differed:
+            if not tally.differed:
                 tally.add(trial)
+    top_up(tallies, tallies, candidates)
+
+
+def top_up(waiting: Sequence[Tally], tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:
+    """Once a target's truth is found for one assertion, all the others about it cost little."""
+    for trial in candidates if any(tally.is_open for tally in waiting) else ():
+        for target in dict.fromkeys(
+            t.assertion.target for t in waiting if t.is_open and may_apply(t.assertion, trial)
+        ):
+            about = [tally for tally in tallies if tally.assertion.target == target]
+            if not any(_is_settled_verdict(tally, trial) for tally in about):
+                for tally in (tally for tally in about if not tally.differed):
+                    tally.add(trial)
+        if not (waiting := [tally for tally in waiting if tally.is_open]):
+            return
+
+
+def _is_settled_verdict(tally: Tally, trial: Trial) -> bool:
+    """Degenerate samples are the slowest, and tell nothing about the formulas that still wait."""
+    is_verdict = tally.assertion.status not in (None, "unique")
+    return is_verdict and not tally.is_open and may_apply(tally.assertion, trial)

@@ -99,8 +99,15 @@ def test_a_rare_condition_gets_its_cases():
     assert with_steps("counts", rare).checks[rare.target].cases >= MIN_CASES
 
 
+def test_a_boundary_that_chance_would_never_meet_is_aimed_at():
+    edge = step("counts", "posterior_mean.r", "(a + sum(x)) / (7 - 3 * a)", "3 * a + b + n == 7")
+    assert with_steps("counts", edge).checks[edge.target].cases >= MIN_CASES
+
+
 def test_a_line_that_is_never_exercised_does_not_pass():
-    (failure,) = with_steps("counts", step("counts", "mle.r", "mean(x)", "a > 1e9")).failures
+    (failure,) = with_steps(
+        "counts", step("counts", "mle.r", "mean(x)", "sum(x) > n * max(x)")
+    ).failures
     assert failure.inconclusive
 
 
