@@ -130,7 +130,7 @@ def _derive_posterior(board: Board, log: sp.Expr, prior: Prior, region: Region) 
 
 def _explain_gaps(board: Board, timed_out: bool) -> None:
     model = board.model
-    solving = "No rule solves for it, so it is found numerically."
+    solving = "No closed form was found, so it is worked out numerically."
     integrating = "Its integral matches no known density, so it is worked out numerically."
     kinds = {"mle": solving}
     if model.priors or model.jeffreys:

@@ -95,7 +95,7 @@ def _name_totals(board: Board, joints: list[Joint]) -> dict[sp.Basic, sp.Basic]:
     for total in sorted(parts.atoms(OverRows), key=lambda total: (size(total), total.word)):
         letter = total.term.name if total.term.is_Symbol else "y"
         label = total.word.removeprefix("median").strip("_") or "med"
-        wishes = ["D"] if isinstance(total, RowSum) else [f"{letter}_{label}"]
+        wishes = ["A"] if isinstance(total, RowSum) else [f"{letter}_{label}"]
         names[total] = board.name(wishes, total.xreplace(names))
     return names
 
@@ -127,7 +127,7 @@ def _solve(profile: Profile) -> tuple[list[Step], list[Joint]]:
 
 def _over_one(profile: Profile, unknown: Variable) -> Solution:
     if isinstance(unknown.range, Finite):
-        values = unknown.span.values
+        values = unknown.range.values
         if not profile.region.holds_at(unknown.symbol, values):
             raise NoRule
         return best_of(profile.objective, unknown.symbol, values, profile.facts, profile.goal)

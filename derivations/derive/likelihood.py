@@ -130,7 +130,7 @@ def _write(board: Board, likelihood: Likelihood, row: sp.Expr, support: sp.Basic
         independent += " A censored one gives only the probability of lasting so long."
     if support != sp.true:
         board.step(
-            say("The likelihood is zero unless every observation lies in the support. That needs"),
+            say("The likelihood is zero unless every observation lies in the support."),
             Target("support"),
             support,
         )

@@ -93,7 +93,7 @@ def exp_of(expression: sp.Expr) -> sp.Expr:
             rest.append(term)
     exponent = grouped(sp.Add(*rest), Facts())
     powers = (_power(*pair) for pair in exponents.items())
-    return sp.Mul(*factors, *powers, sp.exp(shortest(exponent, pulled_out(exponent))))
+    return sp.Mul(*factors, *powers, sp.exp(shortest(pulled_out(exponent), exponent)))
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:

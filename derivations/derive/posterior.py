@@ -215,9 +215,8 @@ def _as_weighted_average(board: Board, unknown: Variable, mean: Moment, proper: 
     if before.has(sp.oo) or before == best:
         return
     after = _written_out(board, mean[0])
-    weight = tidy(
-        (after.xreplace(ratios(after, board.facts)) - best) / (before - best), board.facts
-    )
+    after = after.xreplace(ratios(after, board.facts))
+    weight = tidy((after - best) / (before - best), board.facts)
     observed = [column.symbol for column in board.model.observed]
     if any(board.spelled_out(symbol).has(*observed) for symbol in weight.free_symbols):
         return

@@ -74,7 +74,7 @@ def _same_ends(whole: Scalars, part: Scalars) -> bool:
 
 def _mass(formula: sp.Expr, unknown: Variable, region: Region, facts: Facts) -> sp.Expr:
     if isinstance(unknown.range, Finite):
-        return sp.Add(*(formula.xreplace({unknown.symbol: v}) for v in unknown.span.values))
+        return sp.Add(*(formula.xreplace({unknown.symbol: v}) for v in unknown.range.values))
     span = region.interval(unknown.symbol, facts)
     within = facts.where(unknown.symbol, span)
     if unknown.span.discrete:

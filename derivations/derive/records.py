@@ -142,7 +142,10 @@ class Derivation:
         cases = [case for case in result.cases if case.value is not None]
         if isinstance(cases[0].value, Distribution):
             return self.spelled_out(cases[0].value)
-        pairs = [(case.value, case.when) for case in cases[:-1]] + [(cases[-1].value, sp.true)]
+        pairs = [(case.value, case.when) for case in cases]
+        while len(pairs) > 1 and pairs[-2][0] == pairs[-1][0]:
+            pairs.pop()
+        pairs[-1] = pairs[-1][0], sp.true
         value = pairs[0][0] if len(pairs) == 1 else arrays.cases(*pairs)
         if result.support != sp.true:
             value = sp.Piecewise((value, result.support), (0, True))

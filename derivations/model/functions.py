@@ -50,6 +50,11 @@ def exp(exponent: sp.Expr) -> sp.Expr:
     return sp.exp(exponent)
 
 
+def loggamma(argument: sp.Expr) -> sp.Expr:
+    """SymPy would write log Γ(n) for a whole n, and exp of that overflows."""
+    return sp.loggamma(argument, evaluate=argument.is_number)
+
+
 def _factorial_like(function: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
     def limited(*arguments: sp.Expr) -> sp.Expr:
         if any(argument.is_Rational and abs(argument) > MAX_FACTORIAL for argument in arguments):
@@ -77,7 +82,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., sp.Basic], int]] = {
     "besseli": (sp.besseli, 2),
     "beta": (BetaFunction, 2),
     "gamma": (_factorial_like(sp.gamma), 1),
-    "loggamma": (_factorial_like(sp.loggamma), 1),
+    "loggamma": (_factorial_like(loggamma), 1),
     "digamma": (_factorial_like(sp.digamma), 1),
     "trigamma": (_factorial_like(sp.trigamma), 1),
     "factorial": (_factorial_like(sp.factorial), 1),
