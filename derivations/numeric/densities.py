@@ -182,7 +182,7 @@ def _survivals(model: Model, row: Surface, sample: Sample) -> Surface:
         return [np.minimum(logs, 0).reshape(*shape, -1) @ weights]
 
     switches = tuple(switch.on_rows(sample.columns) for switch in edges.switches)
-    return replace(row, terms=terms, switches=switches, cost=300 * len(first), accuracy=1e-13)
+    return replace(row, terms=terms, switches=switches, cost=300 * len(first), accuracy=4e-15)
 
 
 def _censored_switches(x: Variable, switches: Iterable[Switch]) -> Iterator[Switch]:

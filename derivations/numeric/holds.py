@@ -154,7 +154,11 @@ class Holds:
                 and end.running[block.place].any()
                 and end.kind == "unbounded"
             )
-        return replace(summit, tending=self._names(end.running), ridge=self._names(ridge))
+        # At a closed end the formula may be 0·∞, and then its limit is its value.
+        arrived = self.closed[(end.z > 0).astype(int), np.arange(len(z))] & (end.kind == "limit")
+        return replace(
+            summit, tending=self._names(end.running & ~arrived), ridge=self._names(ridge)
+        )
 
     def _collapse(
         self, objective: Objective, origin: Array, free: Array, found: Climbs

@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations_with_replacement
 
 import numpy as np
+import sympy as sp
 
+from derivations.model.evaluate import Compiled, compiled
 from derivations.model.model import Model
+from derivations.model.nodes import Where
 from derivations.model.sample import Array, Sample
 from derivations.numeric.densities import row_surface
-from derivations.numeric.differences import slopes, step_for
+from derivations.numeric.logs import log_of
 from derivations.numeric.measures import log_integral
-from derivations.numeric.outcomes import Function, Point
+from derivations.numeric.outcomes import Function, Inconclusive, Point
 from derivations.numeric.surface import Surface, flattened
 
 
@@ -21,22 +25,23 @@ def log_expectation(
     """log E exp(log(row)), for each given point."""
 
     def terms(point: Point) -> list[Array]:
-        density = row.log(point)
-        return [np.where(density < -1e4, density, density + log(point))]
+        density, factor = row.log(point), log(point)
+        # Where the density is all but zero the function may overflow, or be 0/0.
+        return [np.where((density < -300) & ~(factor < np.inf), density, density + factor)]
 
     return log_integral(replace(row, terms=terms), columns, given, size)
 
 
-def score(row: Surface, name: str, point: Point) -> Array:
-    """The derivative of the log-density in one unknown."""
-    x = np.asarray(point[name])
-
-    def moved(steps: Array) -> tuple[Array, Array]:
-        return row.log_and_noise(
-            {k: np.asarray(v)[..., None] for k, v in point.items()} | {name: x[..., None] + steps}
-        )
-
-    return slopes(moved, step_for(moved, np.abs(x)))[0][0]
+@lru_cache(maxsize=1_000)
+def _score(density: sp.Expr, unknowns: frozenset[sp.Basic]) -> Compiled:
+    """The sum of the derivatives of the row's log-density in those unknowns."""
+    log = log_of(density).replace(
+        Where, lambda test, then, other: sp.Piecewise((then, test), (other, True))
+    )
+    try:
+        return compiled(sp.Add(*(log.diff(unknown) for unknown in unknowns)))
+    except NotImplementedError:
+        raise Inconclusive("the density cannot be differentiated") from None
 
 
 def information(model: Model, row: Surface, names: Sequence[str], given: Point, size: int) -> Array:
@@ -44,11 +49,10 @@ def information(model: Model, row: Surface, names: Sequence[str], given: Point, 
     columns = [column.name for column in model.observed]
     squares = np.empty((size, len(names), len(names)))
     for i, j in combinations_with_replacement(range(len(names)), 2):
+        score = _score(model.likelihood, frozenset(model[names[k]].symbol for k in (i, j)))
 
-        def log_square(
-            point: Point, pair: frozenset[str] = frozenset({names[i], names[j]})
-        ) -> Array:
-            return 2 * np.log(np.abs(sum(score(row, name, point) for name in pair)))
+        def log_square(point: Point, score: Compiled = score) -> Array:
+            return 2 * np.log(np.abs(score({**row.known, **point})))
 
         squares[:, i, j] = squares[:, j, i] = np.exp(
             log_expectation(row, columns, log_square, given, size)

@@ -30,8 +30,14 @@ class Ending:
 
 def is_needle(end: Climbs, roundings: float = 1e4) -> bool:
     """Whether the peak is hardly wider than the rounding of its own place."""
-    widths = end.widths[0]
-    return bool(((widths > 0) & (widths < roundings * EPSILON * np.abs(end.z[0]))).any())
+    free = end.widths[0] > 0
+    frame = end.frame[0][free]
+    if not (frame.size and np.isfinite(frame).all()):
+        return False
+    # With the other coordinates held, for a ridge can be as long as it is thin.
+    lengths = np.linalg.norm(frame, axis=0)
+    thinness = np.abs(np.linalg.pinv(frame / lengths) / lengths[:, None]).max(axis=0)
+    return bool((thinness * roundings * EPSILON * np.abs(end.z[0][free]) > 1).any())
 
 
 def collapse(

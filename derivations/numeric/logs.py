@@ -44,6 +44,13 @@ def log_of(value: sp.Expr) -> sp.Expr:
         even = value.exp.is_even and _may_be_negative(value.base)
         terms = sp.Add.make_args(Log(value.base**2) / 2 if even else log_of(value.base))
         return sp.Add(*(value.exp * term for term in terms))
+    if value.is_Add and _may_be_negative(value) and (value.has(sp.tanh) or value.has(sp.exp)):
+        # 1 - exp(t)/(1 + exp(t)) cancels to nothing in floats, and to 1/(1 + exp(t)) on paper.
+        above, below = value.replace(
+            sp.tanh, lambda z: 1 - 2 / (1 + sp.exp(2 * z))
+        ).as_numer_denom()
+        if below.has(sp.Add) and not _may_be_negative(above := sp.expand_mul(above, deep=False)):
+            return log_of(above) + log_of(1 / below)
     return Log(value)
 
 

@@ -41,7 +41,7 @@ def thinned(numbers: Array, count: int) -> Array:
     return numbers if size <= count else numbers[..., np.linspace(0, size - 1, count).astype(int)]
 
 
-def scan(line: Line) -> Array:
+def scan(line: Line, on_breaks: bool = True) -> Array:
     """A row of distinct ascending nodes for each line, with closed ends; NaN fills the rows.
 
     An outer line stops short of an inner one, whose peak may lie at a power of the outer value.
@@ -70,6 +70,8 @@ def scan(line: Line) -> Array:
     nodes = np.concatenate(groups, axis=1)
     if line.discrete:
         nodes = np.where(np.abs(nodes) < 1e15, nodes.round() + 0.0, np.nan)
+    if line.breaks.size and not on_breaks:
+        nodes[(nodes[:, :, None] == breaks[:, None]).any(axis=2)] = np.nan
     return tidied(nodes, line)
 
 

@@ -32,9 +32,10 @@ def simplified(log: Function, ranges: Surface, names: Sequence[str]) -> Function
     values = log(points)
     if (values == np.inf).all():
         return lambda point: np.full(1, np.inf)
-    if not np.isfinite(values).all():
+    found = ~np.isnan(values)  # at an extreme the integral itself may be out of reach
+    if found.mean() < 0.6 or np.isinf(values).any():
         return log
-    table = np.stack(np.broadcast_arrays(*features(points)), axis=1)
+    table, values = np.stack(np.broadcast_arrays(*features(points)), axis=1)[found], values[found]
     powers = np.linalg.lstsq(table, values)[0]
     if np.abs(table @ powers - values).max() > 1e-8:
         return log

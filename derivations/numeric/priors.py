@@ -96,7 +96,7 @@ def factors(model: Model, sample: Sample) -> list[Factor]:
         written = replace(
             ranges,
             terms=lambda point: [log(point)],
-            accuracy=1e-11 if isinstance(log, partial) else ranges.accuracy,
+            accuracy=1e-13 if isinstance(log, partial) else ranges.accuracy,
         )
         found.append(
             Factor(written, names, tuple(u for u in every if u not in names), None, ranges)

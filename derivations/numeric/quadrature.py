@@ -84,7 +84,7 @@ def integrals(line: Line, powers: int = 0) -> Integrals:
     )
     # Peaks are sought in the mass per unit of log-distance, which has none at a singular end.
     by_distance = replace(line, log=lambda which, x: line.log(which, x) + _log_room(line, which, x))
-    nodes = scan(line)
+    nodes = scan(line, on_breaks=False)  # a value at one point has no mass
     values = by_distance.log(np.arange(size), nodes)
     found = peaks(by_distance, nodes, values, lambda top: 0.25 + 1e-13 * np.abs(top))
     rays = rays_from(line, found, nodes, values)
@@ -103,7 +103,7 @@ def integrals(line: Line, powers: int = 0) -> Integrals:
     log_mass = np.where(
         errors[0] <= VOUCHED + noise * (noise > 1e-5), shift + np.log(mass[0]), np.nan
     )
-    log_mass = np.where(noise > 1, shift, log_mass)
+    log_mass = np.where((noise > 1) & (shift < 0), shift, log_mass)
     top = np.fmax.reduce(values, axis=1)
     bare = np.where(np.isnan(nodes[:, 0]), -np.inf, np.where(np.isfinite(top), np.nan, top))
     return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, bare), errors)
