@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 import sympy as sp
+from sympy.core.symbol import Str
 
 from derivations.derive.algebra import NoRule, expanded, shortest, whole
 from derivations.derive.board import Board
 from derivations.derive.logs import gathered, log_of
 from derivations.derive.signs import Facts
-from derivations.model.arrays import INDEX, Entry, is_array
+from derivations.model.arrays import INDEX, Entry, Named, is_array
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import N, RowSum
 from derivations.model.ranges import Finite, Vectors
@@ -18,14 +19,16 @@ def symbols(variables: Iterable[Variable]) -> list[sp.Basic]:
     return [variable.symbol for variable in variables]
 
 
-def log_density(density: sp.Expr, facts: Facts) -> sp.Expr:
+def log_density(board: Board, density: sp.Expr) -> sp.Expr:
     """A flat sum, in which every sum over entries has the index j and holds a single term."""
     if density.has(sp.Piecewise):
         raise NoRule
     products, others = sp.sift(sp.Mul.make_args(density), _is_product, binary=True)
-    terms = [log_of(sp.Mul(*others), facts)]
+    signed = ((entry, *entry_facts(board, entry)) for entry in density.atoms(Entry))
+    positive = (entry > 0 for entry, mark, facts in signed if facts.nonnegative(mark))
+    terms = [log_of(sp.Mul(*others), board.facts.given(sp.And(*positive)))]
     for base, exponent in (product.as_base_exp() for product in products):
-        terms.append(exponent * sp.Sum(log_density(base.function, facts), *base.limits))
+        terms.append(exponent * sp.Sum(log_density(board, base.function), *base.limits))
     total = sp.Add(*terms).replace(lambda node: isinstance(node, sp.Sum), _split_sum)
     return flat(total)
 
@@ -107,7 +110,18 @@ def entry_facts(board: Board, term: sp.Expr) -> tuple[sp.Expr, Facts]:
 def updated(board: Board, prior_part: sp.Expr, default: str) -> list[str]:
     """Wishes for the name of an updated hyperparameter: aₙ if the prior's part rests on a alone."""
     known = set(symbols(board.model.known)) - set(symbols(board.model.sizes))
-    own = [
-        name for name in prior_part.free_symbols & known if is_array(name) == is_array(prior_part)
-    ]
-    return [f"{name}_n" for name in own if len(own) == 1] + [default]
+    own = prior_part.free_symbols & known
+    single = len(own) == 1 and (prior_part in own or not is_array(prior_part))
+    return [f"{name}_n" for name in own if single] + [default]
+
+
+def named(board: Board, wishes: list[str], value: sp.Expr) -> Named:
+    """A short name for a number that changes with the row or the unknowns."""
+    model = board.model
+    taken = {*(variable.name for variable in model.variables), *model.symbols.values()}
+    name = next((wish for wish in wishes if wish not in taken), f"{wishes[0]}_row")
+    return Named(Str(name), value)
+
+
+def meaning(name: Named) -> sp.Basic:
+    return sp.Eq(name, name.args[1], evaluate=False)

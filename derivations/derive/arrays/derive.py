@@ -36,7 +36,7 @@ def derive_arrays(board: Board) -> None:
         return
     with board.section("likelihood"):
         write_product(board)
-        rule = _rule(board, log_density(board.model.likelihood, board.facts))
+        rule = _rule(board, log_density(board, board.model.likelihood))
     rule.write_likelihood()
     if board.model.priors and not board.model.jeffreys:
         prior = write_priors(board)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import sympy as sp
 
@@ -13,15 +14,19 @@ from derivations.derive.arrays.squares import Normal, Quadratic, Square, complet
 from derivations.derive.arrays.summaries import NOT_NEGATIVE
 from derivations.derive.board import Board
 from derivations.model.arrays import (
+    Beside,
     Rank,
     Stacked,
     VectorOf,
     determinant,
     inverse,
     is_array,
+    minus,
     scaled,
+    shape_of,
     times,
 )
+from derivations.model.nodes import N
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Eliminated:
 def log_volume(board: Board, normal: Normal) -> sp.Expr:
     precision = normal.precision
     size = determinant(precision) if is_array(precision) else precision
-    logs = size_of(normal.unknown) * (sp.log(2) + sp.log(sp.pi)), -log_density(size, board.facts)
+    logs = size_of(normal.unknown) * (sp.log(2) + sp.log(sp.pi)), -log_density(board, size)
     return sp.Add(
         *(term / 2 for log in logs for term in sp.Add.make_args(sp.expand_mul(log, False)))
     )
@@ -58,7 +63,7 @@ def eliminate(
     named: bool = True,
 ) -> Eliminated:
     normals, plain, conditions, holding = [], [], [], []
-    _assume_squares(board, quadratic)
+    _assume_squares(board, start := quadratic)
     for location in locations:
         if not (holding := quadratic.holding(location)):
             raise NoRule
@@ -66,12 +71,42 @@ def eliminate(
         normals.append(normal := _named(board, plain[-1], holding) if named else plain[-1])
         conditions.append(unique_centre(board, normal, holding))
         others = tuple(square for square in quadratic.squares if not square.residual.has(location))
-        quadratic = Quadratic(others + left_over(holding, normal), quadratic.rest)
+        later = locations[len(normals) :]
+        left = (_adjusted(board, s, later) if named else s for s in left_over(holding, normal))
+        quadratic = Quadratic((*others, *left), quadratic.rest)
     remainder = (
         _with_residual_sum(board, quadratic, scale) if named and len(holding) == 1 else quadratic
     )
     _assume_squares(board, quadratic)
-    return Eliminated(tuple(normals), tuple(plain), remainder, sp.And(*conditions))
+    return Eliminated(
+        tuple(normals), tuple(plain), remainder, _together(start, locations, conditions)
+    )
+
+
+def _together(
+    start: Quadratic, locations: Sequence[sp.Expr], conditions: list[sp.Basic]
+) -> sp.Basic:
+    """Blocks that only the data determine must have independent columns between them."""
+    stacks = [square for square in start.squares if shape_of(square.residual) == (N, 1)]
+    ranked = {u: c for u, c in zip(locations, conditions, strict=True) if c.has(Rank)}
+    if len(ranked) < 2 or not stacks or not all(map(stacks[0].residual.has, ranked)):
+        return sp.And(*conditions)
+    design = reduce(Beside, (stacks[0].facing(u).design(u) for u in ranked))
+    full = sp.Eq(Rank(design), design.shape[1], evaluate=False)
+    return sp.And(full, *(c for c in conditions if c not in ranked.values()))
+
+
+def _adjusted(board: Board, square: Square, later: Sequence[sp.Expr]) -> Square:
+    """Once one block of covariates is fitted, the response and the others are their residuals."""
+    if shape_of(square.residual) != (N, 1) or len(later) != 1 or not square.residual.has(*later):
+        return square
+    (unknown,) = later
+    target = square.at(unknown, zero_like(unknown)).residual
+    design = square.design(unknown)
+    if sp.Tuple(target, design).has(*symbols(board.model.unknowns)):
+        return square
+    target = board.name(["y_r"], target)
+    return replace(square, residual=minus(target, times(board.name(["Z_r"], design), unknown)))
 
 
 def _assume_squares(board: Board, quadratic: Quadratic) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import sympy as sp
 
@@ -153,19 +152,10 @@ class Peak:
             centres[named.unknown] = substitute(named.centre, centres)
         singular = self._singular(cases)
         for symbol in [*reversed(values), *symbols([spread] if spread else [])]:
-            known = (
-                replace(
-                    case,
-                    when=all_of(board, unique, case.when),
-                    value=values.get(symbol, case.value)
-                    if case.status == "unique" or not values
-                    else None,
-                )
-                for case in takewhile(
-                    lambda case: case.status != "interval", cases[: 1 if singular else None]
-                )
-            )
-            board.conclude(Target(self.goal.estimate, str(symbol)), *known, *singular)
+            main, *edges = (replace(c, when=all_of(board, unique, c.when)) for c in cases)
+            main = replace(main, value=values.get(symbol, main.value))
+            edges = singular or [replace(edge, value=None) if values else edge for edge in edges]
+            board.conclude(Target(self.goal.estimate, str(symbol)), main, *edges)
 
     def _singular(self, cases: Sequence[Case]) -> list[Case]:
         """A singular design leaves a plateau, unless a perfect fit makes the density unbounded."""

@@ -7,9 +7,16 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import gradient, size_of
-from derivations.derive.arrays.densities import entry_facts, involving, neat, symbols
+from derivations.derive.arrays.densities import (
+    entry_facts,
+    involving,
+    meaning,
+    named,
+    neat,
+    symbols,
+)
 from derivations.derive.arrays.lines import Prior, explain_no_posterior
-from derivations.derive.arrays.smooth import Slopes, balanced, has_total, named
+from derivations.derive.arrays.smooth import Slopes, balanced, has_total
 from derivations.derive.arrays.squares import is_free, squares_of
 from derivations.derive.board import Board
 from derivations.derive.records import Case, say
@@ -131,7 +138,7 @@ def _write_threshold(board: Board, unknown: Variable, score: sp.Expr, kink: Kink
     name = named(board, ["z", "u"], moved)
     reason = say(
         "Both cases together say that the mode is the soft threshold of {}.",
-        sp.Eq(name, moved, evaluate=False),
+        meaning(name),
     )
     value = VectorOf(_shrunk(name, kink.centre, threshold), INDEX, size_of(symbol))
     board.step(reason, target, sp.Eq(symbol, value, evaluate=False))

@@ -32,7 +32,7 @@ def _write_prior(board: Board, unknown: Variable) -> Prior:
     prior, target = board.model.priors[unknown.name], Target("prior", unknown.name)
     if _opened(prior.support) != _opened(unknown.range):
         raise NoRule
-    log = log_density(prior.formula, board.facts)
+    log = log_density(board, prior.formula)
     reason = say("Before any data, {} has this prior.", unknown.symbol)
     if prior.named and _covers(unknown.range, prior.named):
         entrywise = is_array(unknown.symbol) and isinstance(prior.named.support, Interval)

@@ -3,6 +3,8 @@
 Everything is worked out for one representative entry j, so the number of entries stays a symbol.
 """
 
+from dataclasses import replace
+
 import sympy as sp
 
 from derivations.derive.algebra import NoRule, separate
@@ -72,7 +74,7 @@ def dirichlet(board: Board, log: sp.Expr, unknown: Variable, prior: sp.Expr | No
     if prior is not None and not parameter.is_symbol:
         parameter = board.name(updated(board, vector_of(own, INDEX, size), "alpha_n"), parameter)
     member = families()["Dirichlet"](parameter)
-    constant = exponents(log_density(member.density(shares), board.facts), shares)[1]
+    constant = exponents(log_density(board, member.density(shares)), shares)[1]
     proper = sp.true if facts.positive(term) else SmallestEntry(parameter) > 0
     if prior is None and facts.nonnegative(-term):
         proper = sp.false
@@ -178,6 +180,7 @@ class Shares:
         board = self.board
         found = dirichlet(board, prior.log + self.log, self.unknown, prior.log)
         (parameter,) = found.density.parameters.values()
+        found = found if prior.no_evidence else replace(found, proper=sp.true)
         plain = entry_sum(Entry(parameter, INDEX), self.size)
         named = {plain: (total := self._sum_of(parameter, "A_n"))}
         with board.section("map"):
@@ -252,7 +255,7 @@ class Shares:
             matches = exponent == entry(new, INDEX) if new.is_Matrix else False
             if matches:
                 theirs = member.density(new).xreplace({board.meaning(total): total})
-                gap = log_density(value, board.facts) - log_density(theirs, board.facts)
+                gap = log_density(board, value) - log_density(board, theirs)
                 matches = neat(board, gap) == 0
         board.step(reason, target, value, given=proper)
         if matches:

@@ -8,11 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import sympy as sp
-from sympy.core.symbol import Str
 
 from derivations.derive.algebra import NoRule, separate, shortest, simplest, solved, tidy
 from derivations.derive.arrays.calculus import gradient, partial, pieces, row_sum
-from derivations.derive.arrays.densities import flat, neat, summed_over_rows, symbols
+from derivations.derive.arrays.densities import (
+    flat,
+    meaning,
+    named,
+    neat,
+    summed_over_rows,
+    symbols,
+)
 from derivations.derive.arrays.lines import Prior, write_information, write_likelihood
 from derivations.derive.arrays.summaries import POSITIVE, stacked
 from derivations.derive.board import Board
@@ -178,7 +184,7 @@ def _write_predictor(board: Board, row: sp.Expr, predictor: sp.Expr, unknown: Va
         residuals = times(factor, minus(Stacked(model.observed[0].symbol), Stacked(shown)))
     score = times(transpose(design), residuals)
     reason = say(
-        "By the chain rule, with the covariates as the rows of {} and {}.", design, _meaning(shown)
+        "By the chain rule, with the covariates as the rows of {} and {}.", design, meaning(shown)
     )
     board.step(reason, Target("score", name), score)
     concave = board.facts.nonnegative(weight)
@@ -189,7 +195,7 @@ def _write_predictor(board: Board, row: sp.Expr, predictor: sp.Expr, unknown: Va
     curvature = times(-1, transpose(design), diagonal, design)
     text = "Differentiate again; {} is diagonal, with {}"
     text += ". No weight is negative, so the log-likelihood is concave in {}" * concave
-    reason = say(f"{text}.", diagonal, _meaning(weights), *[symbol] * concave)
+    reason = say(f"{text}.", diagonal, meaning(weights), *[symbol] * concave)
     board.step(reason, Target("curvature", name), curvature, sign="<=" if concave else "")
     regressor, random = gradient(predictor, symbol), weight.has(*symbols(model.observed))
     information = None if random else times(weight, regressor, transpose(regressor))
@@ -227,14 +233,3 @@ def _through(board: Board, weight: sp.Expr, mean: sp.Expr, predictor: sp.Expr) -
             if not form.has(predictor):
                 return form.xreplace({level: mean})
     return weight
-
-
-def named(board: Board, wishes: list[str], value: sp.Expr) -> Named:
-    model = board.model
-    taken = {*(variable.name for variable in model.variables), *model.symbols.values()}
-    name = next((wish for wish in wishes if wish not in taken), f"{wishes[0]}_row")
-    return Named(Str(name), value)
-
-
-def _meaning(name: Named) -> sp.Basic:
-    return sp.Eq(name, name.args[1], evaluate=False)

@@ -205,7 +205,8 @@ def recognise(board: Board, spread: Spread, prior: Spread | None) -> tuple[Recog
     shaped = sp.Gt(shape, 0, evaluate=False)
     if prior is not None:
         old = _member(board, prior).args[1:3]
-        defaults = ("nu_n", "Psi_n") if is_array(spread.unknown) else ("a_n", "b_n")
+        matrix = "W_n" if spread.power == 1 else "Psi_n"
+        defaults = ("nu_n", matrix) if is_array(spread.unknown) else ("a_n", "b_n")
         named = (_named(board, *each) for each in zip(member.args[1:], old, defaults, strict=False))
         member = member.family(*named, *member.args[3:])
     if is_zero(spread.scatter):
@@ -248,7 +249,7 @@ def _halved(total: sp.Expr) -> sp.Expr:
 
 
 def _own_spread(board: Board, member: Distribution, like: Spread) -> Spread:
-    log = log_density(member.density(like.unknown), board.facts)
+    log = log_density(board, member.density(like.unknown))
     return spread_of(log, board.model[like.unknown.name], like)
 
 

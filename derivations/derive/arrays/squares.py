@@ -74,7 +74,9 @@ class Square:
 
     def design(self, unknown: sp.Expr) -> sp.Expr:
         """A in the residual t - Au; a number if it is a multiple of the identity."""
-        design = times(-1, transpose(gradient(self.residual, unknown)))
+        design = plus(
+            *(times(-1, transpose(t)) for t in summands(gradient(self.residual, unknown)))
+        )
         if is_array(design) and scaled(design)[1].is_Identity:
             return scaled(design)[0]
         return design

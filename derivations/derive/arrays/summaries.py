@@ -7,7 +7,7 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule
 from derivations.derive.arrays.calculus import gradient, row_sum, substitute, zero_like
-from derivations.derive.arrays.densities import summed_over_rows, symbols
+from derivations.derive.arrays.densities import meaning, named, summed_over_rows, symbols
 from derivations.derive.arrays.squares import Quadratic, Square
 from derivations.derive.board import Board
 from derivations.derive.records import Prose, say
@@ -34,9 +34,14 @@ NOT_NEGATIVE = Interval(sp.S.Zero, sp.oo, True, False)
 POSITIVE = Interval(sp.S.Zero, sp.oo, False, False)
 
 
+def _number_and_rest(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    number = (scaled(term)[0] if is_array(term) else term).as_coeff_Mul()[0]
+    return number, over(term, number)
+
+
 def stacked(board: Board, term: sp.Expr, wishes: list[str]) -> sp.Expr:
     """One row for each observation; anything but a plain column gets a name."""
-    number, core = scaled(term) if is_array(term) else term.as_coeff_Mul()
+    number, core = _number_and_rest(term)
     plain = core in symbols(board.model.columns)
     return times(number, Stacked(core) if plain else board.name(wishes, Stacked(core)))
 
@@ -62,15 +67,25 @@ def summarised(board: Board, row: Quadratic, locations: Sequence[sp.Expr]) -> Ro
     if len(row.squares) != 1 or any(part.has(*unknowns) for part in rest.atoms(RowSum)):
         raise NoRule
     (square,) = row.squares
+    for location in locations[:1]:
+        square = _per_unit(board, square.facing(location), location)
     scale, weight = square.weight.as_independent(*columns, as_Add=False)
     if weight.has(*unknowns) or square.metric.has(*columns):
         raise NoRule
-    for location in locations[:1]:
-        square = square.facing(location)
     total = _Sum(board, replace(square, weight=scale), weight, locations)
     summed, reason = total.centred() if total.shared else total.gathered(square.residual)
     spreads = [unknown for unknown in board.model.unknowns if unknown.symbol not in locations]
     return Rows(row, summed + Quadratic(rest=rest), reason, scale, locations, spreads)
+
+
+def _per_unit(board: Board, square: Square, location: sp.Expr) -> Square:
+    """A vector with mean tμ is t times a vector with mean μ, if t differs by row."""
+    design = square.design(location)
+    varies = not is_array(design) and design.has(*symbols(board.model.columns))
+    if not (varies and is_array(square.residual)) or 0 in board.facts.signs(design):
+        return square
+    residual = plus(*(over(term, design) for term in summands(square.residual)))
+    return Square(square.weight * design**2, residual, square.metric)
 
 
 class _Sum:
@@ -128,10 +143,14 @@ class _Sum:
         names = [name + mark for name in "XZ"]
         designs = {u: stacked(self.board, regressor, names) for u, regressor in regressors.items()}
         fitted = plus(*(times(design, u) for u, design in designs.items()))
-        weights = sp.S.One if self.weight == 1 else Diagonal(Stacked(self.weight))
+        weight = (
+            self.weight if self.weight.is_Atom else named(self.board, ["w", "omega"], self.weight)
+        )
+        weights = sp.S.One if weight == 1 else Diagonal(Stacked(weight))
         text = "Stack the rows: the vector {} holds the responses, and row i of {} the covariates"
-        text += " of observation i" + ". {} has the weights on its diagonal" * is_array(weights)
-        shown = [response, next(iter(designs.values())), *[weights] * is_array(weights)]
+        text += " of observation i" + ". {} has the weights {} on its diagonal" * is_array(weights)
+        spelled = weight if weight.is_Atom else meaning(weight)
+        shown = [response, next(iter(designs.values())), *[weights, spelled] * is_array(weights)]
         square = Square(self.square.weight, minus(response, fitted), weights)
         return Quadratic((square,)), say(f"{text}.", *shown)
 
@@ -145,7 +164,7 @@ class _Sum:
         return N if self.weight == 1 else self.board.name(["W", "T"], RowSum(self.weight), POSITIVE)
 
     def _mean(self, term: sp.Expr) -> sp.Expr:
-        number, core = scaled(term) if is_array(term) else term.as_coeff_Mul()
+        number, core = _number_and_rest(term)
         if self.weight == 1:
             mean = MatrixRowMean(core) if is_array(core) else RowMean(core)
         else:
