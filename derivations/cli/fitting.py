@@ -16,7 +16,7 @@ from derivations.fit.table import Layout, typed_table
 from derivations.model.model import Model
 from derivations.terminal import json_text, warn
 
-FILE_NAME = re.compile(r"[^=:,]*(\.[A-Za-z]{2,}|[/\\].*)")
+FILE_NAME = re.compile(r"[^=:,]*(\.[A-Za-z]{2,}|[/\\]\D.*)")
 
 
 @dataclass(frozen=True)

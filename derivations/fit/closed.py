@@ -95,9 +95,11 @@ class ClosedForms:
             value = evaluate(formula, values)
         except KeyError:
             return None
-        if not np.isfinite(value).all():
+        recipe = self._recipe(formula)
+        statistics = [values[definition.symbol.name] for definition in recipe.definitions]
+        if not all(np.isfinite(part).all() for part in (value, *statistics)):
             return None
-        if self._recipe(formula).may_cancel:
+        if recipe.may_cancel:
             error = np.abs(self._nudged(formula, values) - value)
             floor = 1e-14 * (np.abs(value).max() or 1.0)
             if not (error <= TOLERANCE * np.abs(value) + floor).all():

@@ -45,6 +45,11 @@ class Fit:
     def n(self) -> int:
         return int(self.sample.n)
 
+    @property
+    def has_prior(self) -> bool:
+        """Whether the model has a prior, and all its known values are set."""
+        return not self._sources.why_no_prior
+
     @cached_property
     def mle(self) -> Estimate:
         return maximum(self._sources, "mle")
@@ -52,7 +57,7 @@ class Fit:
     @cached_property
     def map(self) -> Estimate | None:
         """The joint mode of the posterior; None without a prior."""
-        return None if self._sources.why_no_prior else maximum(self._sources, "map")
+        return maximum(self._sources, "map") if self.has_prior else None
 
     @property
     def standard_error(self) -> Numbers:
@@ -163,7 +168,7 @@ class Fit:
             "mle": self.mle,
             **{kind: self._each(kind) for kind in OF_THE_MLE},
             "map": self.map,
-            "posterior": None if self._sources.why_no_prior else {"proper": self.proper} | method,
+            "posterior": {"proper": self.proper} | method if self.has_prior else None,
             **{kind: self._each(kind) for kind in OF_THE_POSTERIOR},
             "log_evidence": self.log_evidence,
             "notes": self.notes,

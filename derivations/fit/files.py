@@ -93,7 +93,7 @@ def _text(source: str, content: bytes, words: Words, layout: Layout) -> Table:
         raise InputError("this is neither text nor a workbook; save it as CSV or xlsx")
     text = _Text(content, encoding)
     delimiter, start = _best_split(text, words)
-    if start.header is None and len(start.body) == 1 and len(words.names) == 1:
+    if bool(start.header) + len(start.body) == len(words.names) == 1 and not start.named:
         return typed_table([text.lines().read()], source)
     mark = layout.decimal or _evident_mark(delimiter, start)
 

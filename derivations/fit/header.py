@@ -78,12 +78,29 @@ def width(cells: list[str]) -> int:
     return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0)
 
 
+def _values(rows: Sequence[Row], words: Words) -> list[list[bool]]:
+    """Which cells are values. A label such as `y` or `heads` is a name above unlike values."""
+
+    def style(cell: str) -> str:
+        return "number" if is_number(cell) else "word" if cell[1:] else f"{cell.isupper()} letter"
+
+    filled = [[cell.strip() for cell in cells if cell.strip()] for _, cells in rows]
+    styles = [{style(cell) for cell in cells if words.is_value(cell)} for cells in filled]
+    first = next((at for at, found in enumerate(styles) if found), 0)
+    below = set().union(*styles[first + 1 :])
+    is_name = bool(below) and styles[first].isdisjoint({"number", *below})
+    return [
+        [words.is_value(cell) and not (is_name and at == first) for cell in cells]
+        for at, cells in enumerate(filled)
+    ]
+
+
 def find_start(head: Iterable[Row], words: Words) -> Start:
     """If no row names a column, the header is the last row before the first value."""
     rows = [row for row in head if width(row[1])]
     if not rows:
         raise InputError("the table is empty")
-    values = [[words.is_value(cell) for cell in cells if cell.strip()] for _, cells in rows]
+    values = _values(rows, words)
     all_values = next((at for at, row in enumerate(values) if all(row)), len(rows))
     named = [words.named_in(cells) for _, cells in rows[:all_values]]
     if any(named):

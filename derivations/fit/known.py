@@ -14,7 +14,7 @@ from derivations.model.model import Model, Variable
 from derivations.model.ranges import Interval, PositiveDefinite, Scalars, Vectors
 from derivations.model.sample import Array, Values
 
-MAX_SIZE = 5_000
+MAX_SIZE = 2_000
 
 
 def known_values(model: Model, given: Mapping[str, Any], columns: Mapping[str, Array]) -> Values:
@@ -25,6 +25,9 @@ def known_values(model: Model, given: Mapping[str, Any], columns: Mapping[str, A
         raise InputError(f"the model has no known value {name}{hint}")
     numbers = {name: _numbers(name, value) for name, value in given.items()}
     numbers = _sizes(model, numbers, columns) | numbers
+    for size in model.sizes if numbers else ():
+        if np.any(numbers.get(size.name, 0) > MAX_SIZE):
+            raise InputError(f"{size.name}: a vector or matrix has a size of at most {MAX_SIZE:,}")
     known: dict[str, Any] = {}
     for variable in model.known:
         if variable.name in numbers:
@@ -115,8 +118,6 @@ def _as_array(name: str, range_: Vectors | PositiveDefinite, value: Array, known
     if range_.size.is_Symbol and range_.size.name not in known:
         raise InputError(f"{name} needs a size: {how_to_set([range_.size.name])}")
     size = int(evaluate(range_.size, known))
-    if size > MAX_SIZE:
-        raise InputError(f"a vector or matrix has a size of at most {MAX_SIZE:,}, not {size:,}")
     unit = np.ones(size) if isinstance(range_, Vectors) else np.eye(size)
     if value.ndim and value.shape != unit.shape:
         shape = f"{size} entries" if unit.ndim == 1 else f"{size} rows of {size}, as in 1,0;0,1"

@@ -93,7 +93,7 @@ def _vocabularies(model: Model, variable: Variable, layout: Layout) -> list[Labe
     own = {**model.labels.get(variable.name, {}), **layout.labels}
     entries = variable.range.entries if isinstance(variable.range, Vectors) else variable.range
     is_binary = isinstance(entries, Scalars) and entries.discrete and _ends(entries) == (0, 1)
-    defaults = [{**labels, **own} for labels in BINARY_LABELS] if is_binary else []
+    defaults = [{**labels, **layout.labels} for labels in BINARY_LABELS] if is_binary else []
     return [own, *defaults]
 
 

@@ -209,6 +209,7 @@ def test_a_formula_that_cancels_is_not_trusted():
         return closed.value(squares - total**2 / 3)
 
     assert spread(np.array([1.0, 2, 6])) == approx(14)
+    assert spread(np.full(3, 1e200)) is None
     assert spread(1e9 + np.array([1.0, 2, 6])) is None
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -166,6 +167,21 @@ def test_the_usual_labels_need_no_declaration(reading, cells):
     assert lists(reading(COIN, "\n".join(cells.split()))) == {"x": [1, 0, 1]}
 
 
+@pytest.mark.parametrize(
+    "cells",
+    ["y 1 0 1", "Y 1 0 1", "success 1 0 1", "heads H T H", "t H T H", "y yes no yes", "HTH"],
+)
+def test_a_label_above_unlike_values_is_the_header(reading, cells):
+    assert lists(reading(COIN, "\n".join(cells.split()))) == {"x": [1, 0, 1]}
+
+
+def test_t_is_true_beside_an_f_even_in_a_model_of_heads_and_tails(reading):
+    coin = replace(COIN, labels={"x": {"H": 1, "T": 0}})
+    assert lists(reading(coin, "T\nF\n")) == {"x": [1, 0]}
+    with pytest.raises(InputError, match="'F' is not a number"):
+        reading(coin, "H\nT\nF\n")
+
+
 def test_labels_of_ones_own_are_used_and_echoed(reading):
     found = reading(COIN, "game\nwon\nLost\n", labels={"won": 1, "lost": 0})
     assert (lists(found), found.remarks) == ({"x": [1, 0]}, ["Lost = 0, won = 1"])
@@ -257,6 +273,7 @@ def test_known_vectors_and_matrices(given, mean, covariance):
         ({"v": 1, "c": 1}, "no known value c; did you mean C"),
         ({"v": 1, "m": "1,2,3"}, "m needs 2 entries"),
         ({"v": 1, "C": "1,2;2,1"}, "C is not symmetric and positive definite"),
+        ({"v": 1, "d": 10**9}, "d: a vector or matrix has a size of at most"),
         ({"v": 1, "d": 3}, "x needs 3 columns"),
     ],
 )
