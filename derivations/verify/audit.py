@@ -3,25 +3,31 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 
 import sympy as sp
 
-from derivations.derive.records import Derivation, Result, Section, Step, say
+from derivations.derive.records import Derivation, Result, Step
 from derivations.errors import InputError
 from derivations.model.model import Model
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
+from derivations.verify.budget import Budget
 from derivations.verify.counterexamples import counterexample
 from derivations.verify.identity import with_named_priors
 from derivations.verify.search import Tally, aimed_trials, ordinary_trials, search, top_up
 from derivations.verify.verified import MIN_CASES, Check, Failure
+from derivations.verify.withholding import (
+    is_dispensable,
+    without_cases,
+    without_priors,
+    without_results,
+    without_steps,
+)
 
 BEFORE_AIMING = 150
 RARE_CASES = 4  # sought for a case that holds only on a boundary
-_WITHHELD = "A line that did not pass the numeric check is withheld here."
-_WITHOUT_PRIOR = ("likelihood", "mle", "information")
 
 
 @dataclass(frozen=True)
@@ -38,27 +44,61 @@ class Line:
 
 
 def audit(derivation: Derivation) -> tuple[Derivation, Mapping[Target, Check], tuple[Failure, ...]]:
-    tried = with_named_priors(derivation)
-    lines = [*_steps(derivation), *_results(derivation), *_priors(derivation.model, tried.model)]
-    _try([line.tally for line in lines], tried)
-    failed = [(line, f) for line in lines if (f := _failure(line, derivation.model.source))]
+    tried, source = with_named_priors(derivation), derivation.model.source
+    lines = [*_steps(derivation), *_priors(derivation.model, tried.model)]
+    results = {t: [*_cases(r), *_pasted(derivation, r)] for t, r in derivation.results.items()}
+    _try([line.tally for line in chain(lines, *results.values())], tried)
+    failures: list[Failure | None] = []
+    for target, own in results.items():
+        result = derivation.results[target]
+        cases = own[: len(result.cases)]
+        if dropped := [place for place, case in enumerate(cases) if place and _can_go(case)]:
+            failures += [_failure(cases[p], source) for p in dropped if cases[p].tally.seen]
+            result = without_cases(result, dropped)
+            derivation = replace(derivation, results={**derivation.results, target: result})
+            kept = [case for place, case in enumerate(cases) if place not in dropped]
+            own = kept + [_retried(line, own) for line in _pasted(derivation, result)]
+        lines += own
+    failed = [(line, failure) for line in lines if (failure := _failure(line, source))]
     passed = _withhold(derivation, failed)
-    shown = {id(step) for section in passed.sections for step in section.steps}
-    kept = [
-        line
-        for line in lines
-        if id(line.owner) in shown
-        or (isinstance(line.owner, Result) and line.target in passed.results)
-    ]
-    return passed, _checks(kept), tuple(failure for _, failure in failed)
+    failures += [failure for _, failure in failed]
+    listed = tuple(failure for failure in failures if failure and not is_dispensable(failure))
+    return passed, _checks([line for line in lines if _is_shown(line, passed)]), listed
+
+
+def _can_go(case: Line) -> bool:
+    """Alone, without its result: if no sample reaches it, or it is only a verdict."""
+    tally = case.tally
+    return not tally.has_passed and (not tally.seen or tally.assertion.status != "unique")
+
+
+def _retried(line: Line, others: list[Line]) -> Line:
+    for other in others:
+        for trial, _ in other.tally.agreed + other.tally.differed:
+            line.tally.add(trial)
+    return line
+
+
+def _withhold(derivation: Derivation, failed: list[tuple[Line, Failure]]) -> Derivation:
+    steps = {id(line.owner): failure for line, failure in failed if isinstance(line.owner, Step)}
+    results = [line.target for line, _ in failed if isinstance(line.owner, Result)]
+    left = without_results(without_steps(derivation, steps), results)
+    return without_priors(left) if any(line.owner is None for line, _ in failed) else left
+
+
+def _is_shown(line: Line, derivation: Derivation) -> bool:
+    if isinstance(line.owner, Result):
+        return line.target in derivation.results
+    return any(step is line.owner for section in derivation.sections for step in section.steps)
 
 
 def _try(tallies: list[Tally], derivation: Derivation) -> None:
-    ordinary = ordinary_trials(derivation)
+    budget = Budget()
+    ordinary = ordinary_trials(derivation, budget=budget)
     search(tallies, islice(ordinary, BEFORE_AIMING))
     for tally in tallies:
         if tally.is_open and not tally.assertion.is_unconditional:
-            top_up([tally], tallies, aimed_trials(derivation, tally.assertion))
+            top_up([tally], tallies, aimed_trials(derivation, tally.assertion, budget))
     top_up(tallies, tallies, ordinary)
 
 
@@ -69,17 +109,20 @@ def _steps(derivation: Derivation) -> Iterator[Line]:
                 yield Line(f"step {place} of {section.topic}", step, Tally(Assertion.of_step(step)))
 
 
-def _results(derivation: Derivation) -> Iterator[Line]:
-    for target, result in derivation.results.items():
-        for place, case in enumerate(Assertion.of_cases(result), start=1):
-            is_formula = case.status == "unique" and not getattr(case.value, "is_number", False)
-            wanted = MIN_CASES if place == 1 or is_formula else RARE_CASES
-            yield Line(f"case {place} of the result", result, Tally(case, wanted, in_floats=True))
-        if (formula := derivation.formula(target)) is not None:
-            with suppress(InputError):  # it may be longer than a user is allowed to type
-                formula = derivation.model.scope().formula(formula_text(formula))
-            pasted = Assertion(target, formula, support=sp.true)
-            yield Line("the pasted formula", result, Tally(pasted, in_floats=True))
+def _cases(result: Result) -> Iterator[Line]:
+    for place, case in enumerate(Assertion.of_cases(result), start=1):
+        is_formula = case.status == "unique" and not getattr(case.value, "is_number", False)
+        wanted = MIN_CASES if place == 1 or is_formula else RARE_CASES
+        yield Line(f"case {place} of the result", result, Tally(case, wanted, in_floats=True))
+
+
+def _pasted(derivation: Derivation, result: Result) -> Iterator[Line]:
+    """The result as one formula, read back from the text that a user would copy."""
+    if (formula := derivation.formula(result.target)) is not None:
+        with suppress(InputError):  # it may be longer than a user is allowed to type
+            formula = derivation.model.scope().formula(formula_text(formula))
+        pasted = Assertion(result.target, formula, support=sp.true)
+        yield Line("the pasted formula", result, Tally(pasted, in_floats=True))
 
 
 def _priors(model: Model, stand_in: Model) -> Iterator[Line]:
@@ -92,13 +135,8 @@ def _priors(model: Model, stand_in: Model) -> Iterator[Line]:
 
 
 def _failure(line: Line, model: str) -> Failure | None:
-    """A line for a boundary may have few cases, if the search found no more that it applies to."""
     tally, assertion = line.tally, line.tally.assertion
-    cases = len(tally.agreed)
-    is_restricted = not assertion.is_unconditional
-    if not tally.differed and (
-        cases >= tally.wanted or (is_restricted and cases > len(tally.doubts))
-    ):
+    if tally.has_passed:
         return None
     step = f"{line.name} ({_statement(assertion)})"
     if tally.differed:
@@ -108,8 +146,10 @@ def _failure(line: Line, model: str) -> Failure | None:
         if isinstance(assertion.value, sp.Eq):
             text = f"for {found.place} its sides are {found.claimed} and {found.true}"
         return Failure(model, line.target, step, text)
-    reason = tally.doubts[0] if tally.doubts else "no more samples were found to which it applies"
-    return Failure(model, line.target, step, f"{cases} cases of {tally.wanted}; {reason}", True)
+    reason = tally.doubts[-1] if tally.doubts else "no more samples were found to which it applies"
+    return Failure(
+        model, line.target, step, f"{len(tally.agreed)} cases of {tally.wanted}; {reason}", True
+    )
 
 
 def _statement(assertion: Assertion) -> str:
@@ -117,66 +157,6 @@ def _statement(assertion: Assertion) -> str:
     said = f"= {formula_text(value)}" if isinstance(value, sp.Basic) else f"is {assertion.status}"
     given = "" if assertion.given == sp.true else f" where {formula_text(assertion.given)}"
     return f"{assertion.target} {said}{given}"
-
-
-def _withhold(derivation: Derivation, failed: list[tuple[Line, Failure]]) -> Derivation:
-    if not failed:
-        return derivation
-    steps = {id(line.owner): failure for line, failure in failed if isinstance(line.owner, Step)}
-    lost = {line.target for line, _ in failed if isinstance(line.owner, Result)}
-    lost |= {Target(k, t.unknown) for t in lost if t.kind == "mle" for k in ("mle_bias", "mle_var")}
-    if any(line.owner is None for line, _ in failed):
-        derivation, more = _without_priors(derivation)
-        lost |= more
-    broken = {s.topic for s in derivation.sections if any(id(step) in steps for step in s.steps)}
-    unproved = {"likelihood": ("mle", "map"), "mle": ("mle",), "prior": ("map",), "map": ("map",)}
-    kinds = {kind for topic in broken for kind in unproved.get(topic, ())}
-    results = derivation.results
-    reason = say("A formula was found, but it did not pass the numeric check, so it is withheld.")
-    return replace(
-        derivation,
-        sections=tuple(_readable(section, steps) for section in derivation.sections),
-        results={
-            target: replace(result, proved=False) if target.kind in kinds else result
-            for target, result in results.items()
-            if target not in lost
-        },
-        missing={**derivation.missing, **{target: reason for target in results if target in lost}},
-    )
-
-
-def _without_priors(derivation: Derivation) -> tuple[Derivation, set[Target]]:
-    """Jeffreys's prior goes back to being a rule, which the numeric side can apply by itself."""
-    model = derivation.model
-    priors = {name: prior for name, prior in model.priors.items() if name not in model.jeffreys}
-    sections = tuple(s for s in derivation.sections if s.topic in _WITHOUT_PRIOR)
-    free = (
-        "support",
-        "likelihood",
-        "log_likelihood",
-        "score",
-        "curvature",
-        "newton",
-        "mle",
-        "fisher",
-    )
-    lost = {target for target in derivation.results if not target.kind.startswith(free)}
-    return replace(derivation, model=replace(model, priors=priors), sections=sections), lost
-
-
-def _readable(section: Section, failures: Mapping[int, Failure]) -> Section:
-    """A wrong step takes the rest of its section with it. The names that they bring in stay."""
-    kept = []
-    for place, step in enumerate(section.steps):
-        if (failure := failures.get(id(step))) is None:
-            kept.append(step)
-        elif failure.inconclusive:
-            kept.append(Step(say(_WITHHELD), defines=step.defines))
-        else:
-            names = tuple(name for later in section.steps[place:] for name in later.defines)
-            kept.append(Step(say(f"{_WITHHELD} So is what follows from it."), defines=names))
-            break
-    return replace(section, steps=tuple(kept))
 
 
 def _checks(lines: list[Line]) -> dict[Target, Check]:

@@ -12,11 +12,13 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from derivations.derive.records import Derivation
 from derivations.model.arrays import is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Density
+from derivations.model.ranges import Range, Scalars, Vectors
 from derivations.model.sample import Array, Sample
 from derivations.model.targets import Target
 from derivations.numeric import rows
@@ -43,7 +45,7 @@ class PosteriorByIdentity:
 
     def __init__(self, derivation: Derivation, problem: Problem, sample: Sample, points: Point):
         self.derivation, self.problem, self.sample = derivation, problem, sample
-        self.points = taken(points, np.isfinite(problem.log_posterior(points)))
+        self.points = points
         self._confirmed: dict[tuple[str, ...], float] = {}
 
     @cached_property
@@ -75,6 +77,11 @@ class PosteriorByIdentity:
         conditional = self._confirmed_link(name, given).frozen(values)
         return np.array([log_density(conditional, value) for value in points[name]])
 
+    def quantile(self, name: str, level: float) -> float:
+        if not hasattr(marginal := self._marginal(name), "ppf"):
+            raise Inconclusive("a vector has no quantiles")
+        return marginal.ppf(level)
+
     def mean(self, name: str) -> Any:
         return moments(self._marginal(name), self.points[name].shape[1:])[0]
 
@@ -97,7 +104,7 @@ class PosteriorByIdentity:
         return self._confirmed_link(name, set()).frozen(named(self.derivation, self.sample.values))
 
     def _confirmed_link(self, name: str, given: set[str]) -> Distribution:
-        for chain in self._chains:
+        for chain in self.chains:
             if set(list(chain)[: list(chain).index(name)]) == given:
                 self._log_normaliser(chain)
                 return chain[name]
@@ -105,12 +112,12 @@ class PosteriorByIdentity:
 
     @property
     def _any(self) -> Chain:
-        if not self._chains:
+        if not self.chains:
             raise Inconclusive("the posterior has no formula, and too many dimensions to integrate")
-        return self._chains[0]
+        return self.chains[0]
 
     @cached_property
-    def _chains(self) -> list[Chain]:
+    def chains(self) -> list[Chain]:
         """Each order of the unknowns in which every one is stated given some of those before it."""
         chains = []
         for order in permutations(self.points):
@@ -133,6 +140,7 @@ class PosteriorByIdentity:
             (target.unknown, mentioned(self.derivation, member).intersection(self.points)): member
             for target, member in stated_members(self.derivation)
             if target.kind in ("posterior", "conditional")
+            and _is_within(member.support, self.derivation.model[target.unknown].range)
         }
 
     def _log_normaliser(self, chain: Chain) -> float:
@@ -143,13 +151,14 @@ class PosteriorByIdentity:
     def _log_ratio(self, chain: Chain, points: Point) -> float:
         """Of prior × likelihood to the chain's density, if that is the same at all the points."""
         joint = self.problem.log_posterior(points)
-        points, joint = taken(points, np.isfinite(joint)), joint[np.isfinite(joint)]
         each = (taken(points, place) for place in range(len(joint)))
         proposed = np.array([self._log_chain(chain, point, self.sample) for point in each])
+        kept = ~np.isnan(joint) & ((joint > -np.inf) | (proposed > -np.inf))
+        joint, proposed = joint[kept], proposed[kept]
         if len(joint) < MIN_POINTS or np.isnan(proposed).all():
             raise Inconclusive("the posterior could not be evaluated at enough points")
         ratios, best = joint - proposed, np.abs(joint).argmin()
-        errors = np.abs(ratios - ratios[best]) / np.maximum(1, np.abs(joint))
+        errors = np.abs(ratios - ratios[best]) / np.clip(np.abs(joint), 1, 1e300)
         if not errors.max() <= TOLERANCE:
             changes = [logs[errors.argmax()] - logs[best] for logs in (proposed, joint)]
             words = f"a log-posterior that changes by {changes[0]:.10g} between two points"
@@ -163,6 +172,15 @@ class PosteriorByIdentity:
                 return sum(log_density(q.frozen(values), point[name]) for name, q in chain.items())
         except (ValueError, np.linalg.LinAlgError):
             return np.nan
+
+
+def _is_within(support: Range, range_: Range) -> bool:
+    """Mass outside the unknown's range would never be seen, for no point is drawn there."""
+    if isinstance(support, Vectors) and isinstance(range_, Vectors):
+        return support.total == range_.total and _is_within(support.entries, range_.entries)
+    if isinstance(support, Scalars) and isinstance(range_, Scalars):
+        return sp.And(support.low >= range_.low, support.high <= range_.high) == sp.true
+    return type(support) is type(range_)
 
 
 def stated_members(derivation: Derivation) -> Iterator[tuple[Target, Distribution]]:

@@ -22,7 +22,7 @@ DENSITIES = ("posterior", "conditional", "prior", "predictive")
 _OF_ALL_UNKNOWNS = ("likelihood", "log_likelihood", "evidence", "log_evidence", "predictive")
 _OF_ONE_UNKNOWN = ("score", "curvature", "mle", "fisher", "mle_bias", "mle_var", "prior", "map")
 _OF_ONE_UNKNOWN += ("conditional", "posterior", "posterior_mean", "posterior_var")  # type: ignore[assignment]
-_WITHOUT_PRIOR = (
+WITHOUT_PRIOR = (
     "likelihood",
     "log_likelihood",
     "score",
@@ -33,7 +33,7 @@ _WITHOUT_PRIOR = (
     "mle_var",
 )
 _FUNCTIONS_OF_UNKNOWNS = (
-    *(kind for kind in _WITHOUT_PRIOR if kind != "mle"),
+    *(kind for kind in WITHOUT_PRIOR if kind != "mle"),
     "prior",
     "conditional",
 )
@@ -71,7 +71,7 @@ def _target(text: str, model: Model) -> Target:
     if str(target) not in choices:
         listed = f"; the targets are {', '.join(choices)}"
         raise InputError(f"{target} is not a target{suggestion(str(target), choices) or listed}")
-    if target.kind not in _WITHOUT_PRIOR and not (model.priors or model.jeffreys):
+    if target.kind not in WITHOUT_PRIOR and not (model.priors or model.jeffreys):
         raise InputError(f'{target} needs a prior; add prior.{names[0]} = "..." to the model')
     return target
 

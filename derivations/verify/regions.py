@@ -32,7 +32,7 @@ def centre_of_region(tally: Tally) -> Trial | None:
 
     Errors that fade away mark an approximation, which is exact nowhere.
     """
-    if sum(f.error < NEAR_MISS and t.sample.n < 100 for t, f in tally.differed) >= 2:
+    if sum(f.error < NEAR_MISS and t.tolerance < ACCURACY for t, f in tally.differed) >= 2:
         return None
     found = [t for t, f in tally.agreed + tally.differed if _agrees(t, f) and is_generic(t.sample)]
     found.sort(key=lambda trial: -min(trial.sample.n, 20))

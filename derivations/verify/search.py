@@ -14,6 +14,7 @@ from derivations.model.families import Distribution
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion
+from derivations.verify.budget import Budget
 from derivations.verify.compare import Finding, compare, may_apply
 from derivations.verify.identity import Refuted
 from derivations.verify.procedures import Raised, precisely
@@ -55,6 +56,12 @@ class Tally:
         return not (self.differed or len(self.agreed) >= self.wanted or self.is_hopeless)
 
     @property
+    def has_passed(self) -> bool:
+        """A line for a boundary may have few cases, if no more were found that it applies to."""
+        is_rare = not self.assertion.is_unconditional and len(self.agreed) > len(self.doubts)
+        return not self.differed and (len(self.agreed) >= self.wanted or is_rare)
+
+    @property
     def worst_error(self) -> float:
         return max((float(finding.error) for _, finding in self.agreed), default=0.0)
 
@@ -84,10 +91,10 @@ class Tally:
     def add(self, trial: Trial) -> None:
         if trial.key in self.seen or not may_apply(self.assertion, trial):
             return
+        if not trial.is_possible:
+            return
         self.seen.add(trial.key)
         try:
-            if not trial.is_possible:
-                return
             finding = self._weigh(trial)
         except (Inconclusive, NotImplementedError) as doubt:
             self.doubts.append(str(doubt))
@@ -108,27 +115,34 @@ def trials(
     seed: int = 0,
     tolerance: float = TOLERANCE,
     towards: sp.Basic = sp.true,
+    budget: Budget | None = None,
 ) -> Iterator[Trial]:
     """One for each style, but for repeats; most meet the condition `towards`."""
-    model, rng, seen = derivation.model, Random(seed), set()
+    model, rng, seen, budget = derivation.model, Random(seed), set(), budget or Budget()
     for style in styles:
         if (sample := sample_in(style, model, rng)) is not None:
-            trial = Trial(derivation, steered(sample, towards, model, rng), tolerance)
+            trial = Trial(
+                derivation, steered(sample, towards, model, rng), tolerance, budget=budget
+            )
             if trial.key not in seen:
                 seen.add(trial.key)
                 yield trial
 
 
-def ordinary_trials(derivation: Derivation, towards: sp.Basic = sp.true) -> Iterator[Trial]:
-    return trials(derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES), towards=towards)
+def ordinary_trials(
+    derivation: Derivation, towards: sp.Basic = sp.true, budget: Budget | None = None
+) -> Iterator[Trial]:
+    return trials(
+        derivation, islice(ordinary_styles(Random(0)), MAX_SAMPLES), towards=towards, budget=budget
+    )
 
 
-def aimed_trials(derivation: Derivation, assertion: Assertion) -> Iterator[Trial]:
+def aimed_trials(derivation: Derivation, assertion: Assertion, budget: Budget) -> Iterator[Trial]:
     """Samples made to meet a rare condition, such as a + k = 1, and to meet it exactly."""
     condition = sp.And(assertion.given, *map(sp.Not, assertion.unless))
     condition, rng = derivation.spelled_out(sp.to_nnf(condition, simplify=False)), Random(2)
     styles = (exact_style(rng) for _ in range(MAX_SAMPLES))
-    for trial in trials(derivation, styles, seed=2, towards=condition):
+    for trial in trials(derivation, styles, seed=2, towards=condition, budget=budget):
         values = trial.sample.values
         if not names_in(condition) <= values.keys() or evaluate(condition, values).all():
             yield trial
@@ -139,7 +153,7 @@ def search(tallies: Sequence[Tally], candidates: Iterable[Trial]) -> None:
     candidates = iter(candidates)
     for trial in islice(candidates, len(OPENING)):
         for tally in tallies:
-            if not tally.differed:
+            if not (tally.differed or tally.is_hopeless):
                 tally.add(trial)
     top_up(tallies, tallies, candidates)
 

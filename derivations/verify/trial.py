@@ -17,6 +17,7 @@ from derivations.model.sample import Sample, Values
 from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.problem import Problem
 from derivations.numeric.surface import taken
+from derivations.verify.budget import Budget
 from derivations.verify.draws import FINE, member, rounded
 from derivations.verify.edits import is_in_range
 from derivations.verify.identity import PosteriorByIdentity
@@ -26,17 +27,23 @@ from derivations.verify.verified import TOLERANCE
 
 T = TypeVar("T")
 
+MAX_INTEGRATED = 2  # unknowns; with more, quadrature is too slow to repeat for every sample
 POINTS = 4  # of each kind, for a formula that is a function of the unknowns or of a new row
 
 
 class Trial:
-    """Only `values` and the posterior of an array model know of the derivation."""
+    """Only `values` and a posterior of many dimensions know of the derivation."""
 
     def __init__(
-        self, derivation: Derivation, sample: Sample, tolerance: float = TOLERANCE, digits: int = 0
+        self,
+        derivation: Derivation,
+        sample: Sample,
+        tolerance: float = TOLERANCE,
+        digits: int = 0,
+        budget: Budget | None = None,
     ):
         """With `digits`, the points are rounded to so many, to be shown to a person."""
-        self.digits = digits
+        self.digits, self.budget = digits, budget or Budget()
         self.derivation, self.model = derivation, derivation.model
         self.sample, self.tolerance = sample, tolerance
         self._found: dict[Hashable, Any] = {}
@@ -53,8 +60,11 @@ class Trial:
 
     @cached_property
     def posterior(self) -> Any:
-        if any(is_array(unknown.symbol) for unknown in self.model.unknowns):
-            return PosteriorByIdentity(self.derivation, self.problem, self.sample, self.points)
+        has_arrays = any(is_array(unknown.symbol) for unknown in self.model.unknowns)
+        if has_arrays or len(self.model.unknowns) > MAX_INTEGRATED:
+            posterior = PosteriorByIdentity(self.derivation, self.problem, self.sample, self.points)
+            if has_arrays or posterior.chains:
+                return posterior
         return self.problem.posterior
 
     @cached_property

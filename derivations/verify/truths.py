@@ -58,7 +58,7 @@ def truth(trial: Trial, target: Target, formula: sp.Basic = sp.S.Zero) -> Truth:
     if target.kind == "fisher" and trial.model.covariates:
         details = (trial.derivation.spelled_out(formula).has(*_OVER_ROWS),)
     find = partial(_FINDERS[target.kind], trial, target.unknown, *details)
-    return trial.once((target, *details), find)
+    return trial.once((target, *details), lambda: trial.budget.spend(target.kind, find))
 
 
 def is_within_reach(trial: Trial, target: Target) -> bool:
@@ -157,7 +157,8 @@ def _optimum(trial: Trial, name: str, kind: str) -> Truth:
 
 def _scale(trial: Trial, name: str) -> float:
     """The size of an unknown, so that a value near zero is held to a fair number of digits."""
-    return min(1.0, float(np.abs(trial.points[name][:POINTS]).max()))
+    size = min(1.0, float(np.abs(trial.points[name][:POINTS]).max()))
+    return size / 1000 if trial.model[name].symbol.is_nonnegative else size
 
 
 def _given(trial: Trial, row: Any = 0) -> tuple[Point, dict[str, Any]]:
@@ -201,8 +202,14 @@ def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
     def estimator(columns: dict[str, Array]) -> Array:
         return evaluate(formula, {**given, **columns, "n": np.float64(n)})[..., 0]
 
-    find = partial(sampling.moments, trial.model, given, n, estimator)
-    mean, variance = trial.once(("moments", name), find)
+    def moments(order: int) -> tuple[float, float]:
+        find = partial(sampling.moments, trial.model, given, n, estimator, order)
+        return trial.once(("moments", name, order), find)
+
+    try:
+        mean, variance = moments(2)
+    except Inconclusive:  # the mean may be finite although the variance is not
+        mean, variance = moments(order)
     if order == 2:
         return _number(variance, at, floor=1e-3)
     return _number(mean - given[name], at, floor=max(1.0, abs(given[name])))
@@ -273,7 +280,7 @@ def _variance(trial: Trial, name: str) -> Truth:
 
 @_of_posterior
 def _median(trial: Trial, name: str) -> Truth:
-    return _number(trial.posterior.quantile(name, 0.5), floor=100.0)
+    return _number(trial.posterior.quantile(name, 0.5), floor=100 * _scale(trial, name))
 
 
 @_of_posterior

@@ -1,13 +1,18 @@
 """Verdicts on users' formulas and functions."""
 
 import json
+from random import Random
 
 import numpy as np
 import pytest
+from mutants import mutants
 from scipy import stats
 from verify_models import model
 
+from derivations import pipeline
 from derivations.errors import InputError
+from derivations.model.build import load_model
+from derivations.model.unparse import formula_text
 from derivations.verify.claims import check
 from derivations.verify.verdicts import exit_code
 
@@ -193,6 +198,20 @@ def test_python_functions_are_judged():
 def test_a_malformed_claim_is_refused(claim, message):
     with pytest.raises(InputError, match=f"waits.toml: claim .*{message}"):
         judged("waits", claim)
+
+
+@pytest.mark.parametrize("path", Random(0).sample(pipeline.catalogue(), 4), ids=lambda p: p.stem)
+def test_catalogue_formulas_pasted_back_are_right_and_their_mutants_are_not(path):
+    derived, rng = pipeline.verified(path).derivation, Random(0)
+    formulas = {t: f for t in derived.results if (f := derived.formula(t)) is not None}
+    claims = [f"{target} = {formula_text(formula)}" for target, formula in formulas.items()]
+    target = next(t for t in formulas if t.kind == "log_likelihood")
+    slips = [-formulas[target], formulas[target] + 1]
+    others = [(t, m) for t, f in formulas.items() if t.kind == "posterior_mean" for m in mutants(f)]
+    wrong = [(target, slip) for slip in slips] + rng.sample(others, min(2, len(others)))
+    claims += [f"{target} = {formula_text(formula)}" for target, formula in wrong]
+    verdicts = [bool(judgement) for judgement in check(load_model(path), claims)]
+    assert verdicts == [True] * len(formulas) + [False] * len(wrong)
 
 
 def test_a_claim_about_the_posterior_needs_a_prior():

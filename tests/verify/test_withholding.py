@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import sympy as sp
@@ -13,6 +14,7 @@ from derivations.derive.records import Case, Definition, Derivation, Result, Sec
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.problem import Problem
+from derivations.verify import budget
 from derivations.verify.verified import MIN_CASES, Verified, verify
 
 
@@ -73,7 +75,6 @@ def test_a_wrong_estimator_takes_its_bias_and_variance_with_it():
         ("restricted", "mle.theta", [("n > 0", "mean(x)")]),
         ("median", "mle.theta", [("n > 0", "median(x)")]),  # called unique on a plateau
         ("counts", "mle.r", [("n > 0", "mean(x)")]),  # no maximum when all counts are zero
-        ("counts", "mle.r", [("sum(x) > 0", "mean(x)"), ("n > 0", None, "unbounded")]),
         ("variance", "posterior_mean.v", [("n > 0", "(2 * b + sum(x^2)) / (2 * a + n - 2)")]),
         ("ceiling", "posterior.theta", [("n > 0", "Pareto(shape=a + n, scale=max(x))")]),
     ],
@@ -82,6 +83,36 @@ def test_a_missing_case_or_a_wrong_status_is_caught(name, target, cases):
     verified = with_cases(name, target, *cases)
     assert not verified.derivation.results
     assert any(not failure.inconclusive for failure in verified.failures)
+
+
+def test_a_wrong_verdict_is_withheld_alone():
+    verified = with_cases(
+        "counts", "mle.r", ("sum(x) > 0", "mean(x)"), ("n > 0", None, "unbounded")
+    )
+    (case,) = verified.derivation.results[Target("mle", "r")].cases
+    assert case.status == "unique" and "no maximum" in str(*verified.failures)
+
+
+def test_nothing_is_claimed_where_an_unreached_case_would_apply():
+    cases = [("sum(x) > 0", "mean(x)"), ("min(x) > max(x)", "7"), ("n > 0", None, "none")]
+    verified = with_cases("counts", "mle.r", *cases)
+    _, last = verified.derivation.results[Target("mle", "r")].cases
+    assert not verified.failures and last.when == model("counts").scope().condition(
+        "min(x) <= max(x)"
+    )
+
+
+def test_a_quantity_that_is_too_slow_is_withheld_and_no_other(monkeypatch):
+    clock, slow = [0.0], Problem.map.func
+
+    def charged(self):
+        clock[0] += 1
+        return slow(self)
+
+    monkeypatch.setattr(Problem, "map", property(charged))
+    monkeypatch.setattr(budget, "time", SimpleNamespace(process_time=lambda: clock[0]))
+    verified = verify(derivation("counts"))
+    assert {failure.target.kind for failure in verified.failures} == {"map"} and clock[0] < 5
 
 
 def test_right_statuses_pass():
