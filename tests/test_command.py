@@ -82,10 +82,11 @@ def test_typed_values_may_be_negative(command):
     assert list(result["mle"]["values"][0].values()) == [-2, 3]
 
 
-def test_fit_writes_the_plot_and_the_page(command, folder):
-    assert command(*COIN, "--plot", "coin.svg", "--page", "coin.html").returncode == 0
+@pytest.mark.parametrize(("arguments", "number"), [(COIN, "0.5625"), (COIN[:-4], "0.6")])
+def test_fit_writes_the_plot_and_the_page(command, folder, arguments, number):
+    assert command(*arguments, "--plot", "coin.svg", "--page", "coin.html").returncode == 0
     assert "<svg" in (folder / "coin.svg").read_text("utf-8")
-    assert "0.5625" in (folder / "coin.html").read_text("utf-8")
+    assert number in (folder / "coin.html").read_text("utf-8")
 
 
 def test_an_edit_to_the_data_is_seen(command, folder):

@@ -17,7 +17,7 @@ from derivations.fit.events import event
 from derivations.fit.maxima import Estimate, Value, maximum
 from derivations.fit.sources import CLOSED_FORM, Answer, Sources
 from derivations.model.arrays import is_array
-from derivations.model.model import Variable
+from derivations.model.model import Model, Variable
 from derivations.model.sample import Array, Sample, Values
 from derivations.verify.verified import Verified
 
@@ -37,9 +37,14 @@ class Fit:
     def __init__(self, verified: Verified, sample: Sample, level: float = 0.95) -> None:
         if not 0 < level < 1:
             raise InputError(f"the level of an interval lies between 0 and 1, unlike {level:g}")
-        self.verified, self.model, self.sample, self.level = verified, verified.model, sample, level
+        self.verified, self.sample, self.level = verified, sample, level
         self._sources = Sources(verified.derivation, sample)
         self._answers: dict[tuple[str, str], Answer] = {}
+
+    @property
+    def model(self) -> Model:
+        """Without its prior, if that lacks a known value."""
+        return self._sources.usable_model
 
     @property
     def n(self) -> int:

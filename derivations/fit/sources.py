@@ -63,11 +63,16 @@ class Sources:
         return ""
 
     @cached_property
+    def usable_model(self) -> Model:
+        """The model, less a prior that lacks values."""
+        return replace(self.model, priors={}, jeffreys=()) if self.why_no_prior else self.model
+
+    @cached_property
     def problem(self) -> Problem:
         """The numeric side, with the quickest log-likelihood that keeps its digits."""
         from derivations.numeric.problem import Problem
 
-        model = _without_prior(self.model) if self.why_no_prior else self.model
+        model = self.usable_model
         if len(next(iter(self.sample.columns.values()))) < MANY_ROWS:
             return Problem(model, self.sample)
         return self._from_statistics(model) or Problem(model, self.sample)
@@ -105,7 +110,3 @@ class Sources:
         errors = [self.closed.rounding_error(formula, self.on_rows(p)) for p in best.points]
         allowed = 1e-13 * (abs(best.value) + self.sample.n)
         return problem if errors and all(error <= allowed for error in errors) else None
-
-
-def _without_prior(model: Model) -> Model:
-    return replace(model, priors={}, jeffreys=())
