@@ -53,9 +53,9 @@ EXPECTED = {
     "vector(sum(g == j) * b[j], j=d)": lambda b, g, **_: (
         b * np.bincount(g.astype(int), minlength=len(b) + 1)[1:]
     ),
-    "vector(sum(g + 1 == j), j=d)": lambda b, g, **_: (
-        np.bincount(g.astype(int) + 1, minlength=len(b) + 2)[1 : len(b) + 1]
-    ),
+    "vector(sum(g + 1 == j), j=d)": lambda b, g, **_: np.bincount(
+        g.astype(int) + 1, minlength=len(b) + 2
+    )[1 : len(b) + 1],
     "sum(prod(x[j] + b[j], j=d))": lambda X, b, **_: (X + b).prod(axis=1).sum(),
     "transpose(rows(x)) * diag(rows(w)) * (rows(y) - rows(x) * b)": lambda X, y, w, b, **_: (
         X.T @ (w * (y - X @ b))
