@@ -58,7 +58,7 @@ def _gauss_hermite(order: int, count: int) -> tuple[Array, Array]:
 
 
 class _Marginal:
-    """Of coordinate j, as a function of t, which is its distance from the peak in standard errors."""
+    """Of coordinate j, as a function of t: its distance from the peak in standard errors."""
 
     def __init__(self, space: Coordinates, peak: Climbs, j: int) -> None:
         self.space, self.peak, self.j = space, peak, j
@@ -86,7 +86,7 @@ class _Marginal:
         return np.logaddexp.reduce(values + weights, axis=1) + volume
 
     def _order(self) -> int | None:
-        peaks, before = self._conditional_peaks(np.array([-3.0, 0, 3])), np.inf
+        peaks, before = self._conditional_peaks(np.array([-3.0, 0, 3])), np.full(3, np.inf)
         for order in ORDERS:
             logs = self._logs(peaks, order)
             if np.abs(logs - before).max() < 10 * self.tolerance:
@@ -128,8 +128,10 @@ class _Marginal:
             return self._logs(self._conditional_peaks(t), order) - self.peak.value
 
         each = self.space.surface.cost * order ** self.rest.shape[1]
-        if not (logs := self._interpolated(exactly, reach) or (each < MAX_WORK and exactly)):
+        series = self._interpolated(exactly, reach)
+        if series is None and each > MAX_WORK:
             return None
+        logs = exactly if series is None else series
         low, high = self.ends.low, self.ends.high
 
         def log(which: Index, x: Array) -> Array:
@@ -138,5 +140,5 @@ class _Marginal:
             return logs(t.ravel()).reshape(t.shape) + self.peak.value - log_stretch(z, low, high)
 
         closed = np.ones(1, bool)
-        ends = Ends(*self._x(reach)[:, None], closed, closed)
+        ends = Ends(self._x(reach[:1]), self._x(reach[1:]), closed, closed)
         return Line(log, ends, np.empty((1, 0)), self._x(np.arange(-1.0, 2)), outer=True)

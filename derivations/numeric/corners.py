@@ -36,7 +36,8 @@ def endless(
         else near[u]
         for u in names
     }
-    moves = [{}] + [
+    moves: list[dict[str, float]] = [{}]
+    moves += [
         {u: x}
         for u in numbers
         for x in [*hints, near[u] * 1.01 + 0.01, near[u] / 30]

@@ -74,7 +74,7 @@ def derivatives(surface: Surface, name: str, points: Point) -> tuple[Array, Arra
         return _settled(slope * steps, error * steps, steps).reshape(shape), np.full(
             shape[:1], np.nan
         )
-    slope, bend, slope_error, bend_error = _second_order(log, x, steps[:, :, None] * units, 20)
+    slope, bend, slope_error, bend_error = _second_order(log, x, steps[:, :, None] * units, 22)
     bend = _settled(bend, bend_error, steps[:, None] * steps[:, :, None])
     return _settled(slope, slope_error, steps).reshape(shape), bend if shape[1:] else bend[:, 0, 0]
 
@@ -121,7 +121,7 @@ def _whitened(surface: Surface, points: Point, tangents: Array) -> tuple[Array, 
         passes = [12, 8, 10, 12]
     for rungs in passes:
         if root is None:
-            frame = np.diag(step_for(_along(log, x, tangents), sizes[None])[0] / 2)
+            frame = np.diag(step_for(_along(log, x, tangents), sizes[None])[0] / 8)
         else:
             frame = root * max(1.0, np.sqrt(surface.rows) * rungs**2 / 600)
             frame = np.round(frame / (grain * 2.0 ** (rungs - 4))) * grain * 2.0 ** (rungs - 4)

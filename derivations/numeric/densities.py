@@ -17,7 +17,7 @@ from derivations.numeric.logs import log_of
 from derivations.numeric.measures import log_integral
 from derivations.numeric.outcomes import Function, Point
 from derivations.numeric.peaks import thinned
-from derivations.numeric.surface import Surface, distinct, flattened
+from derivations.numeric.surface import Index, Mask, Surface, distinct, flattened
 from derivations.numeric.switches import Switch, bounds, kinks, linear_bounds, names_in
 from derivations.numeric.totals import Total
 
@@ -82,7 +82,7 @@ def row_surface(model: Model, known: Values) -> Surface:
 def sample_surface(model: Model, sample: Sample, fast: Function | None = None) -> Surface:
     """The log-likelihood, on the ranges of the unknowns."""
     row, sample = row_surface(model, sample.known), _tallied(sample)
-    censored = np.asarray(compiled(model.right_censored)(sample.values))
+    censored = np.asarray(compiled(model.right_censored)(sample.values), bool)
     ranges = formula_surface(model, sp.S.One, range_bounds(model.unknowns), sample.known)
     surface = replace(ranges, terms=lambda point: (), rows=sample.n, hints=_data_hints(sample))
     if not censored.all():
@@ -137,7 +137,7 @@ def _tallied(sample: Sample) -> Sample:
     return Sample(kept, sample.known, counts[counts > 0].astype(float))
 
 
-def some_rows(sample: Sample, which: Array) -> Sample:
+def some_rows(sample: Sample, which: Index | Mask) -> Sample:
     if which.dtype == bool and which.all():
         return sample
     columns = {name: column[which] for name, column in sample.columns.items()}

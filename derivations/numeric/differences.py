@@ -10,12 +10,12 @@ from derivations.numeric.switches import EPSILON
 # Takes steps with one more axis than the batch; gives the values and their rounding errors.
 Moved = Callable[[Array], tuple[Array, Array]]
 
-RUNGS, LEVELS = 18, 4
+RUNGS, LEVELS = 20, 4
 _TRIAL = 8.0 ** np.arange(-17, 25)
 
 
 def step_for(moved: Moved, size: Array) -> Array:
-    """A power of two over which the function bends by about 1, or as far as it stays finite.
+    """A power of two somewhat beyond the step over which the function bends by about 1.
 
     `size` is that of the argument, below whose rounding no step can go.
     """
@@ -26,8 +26,8 @@ def step_for(moved: Moved, size: Array) -> Array:
     small = np.logical_and.accumulate(change <= 4 + np.abs(middle) / 20, axis=-1)
     # A bounded function has done its bending once it has made a fair part of its whole change.
     most = np.where(small, change, 0).max(axis=-1, keepdims=True)
-    small[..., 1:] &= np.logical_and.accumulate(change <= most / 8, axis=-1)[..., :-1]
-    return 2 * np.where(small, steps, steps[..., :1]).max(axis=-1)
+    small[..., 1:] &= np.logical_and.accumulate(change <= most / 3, axis=-1)[..., :-1]
+    return 8 * np.where(small, steps, steps[..., :1]).max(axis=-1)
 
 
 def slopes(moved: Moved, step: Array, rungs: int = RUNGS) -> tuple[Array, Array]:

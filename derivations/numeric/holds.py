@@ -6,6 +6,7 @@ there, and let go as soon as it is not.
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ from derivations.numeric.newton import (
 )
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Summit
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.surface import FIRST, Index
+from derivations.numeric.surface import FIRST, Index, Mask
 
 _FROM_A_KINK = np.outer([1, -1], 10.0 ** np.arange(-8, 2)).ravel()
 _FROM_AN_END = np.arange(-24.0, 25, 2)
@@ -69,10 +70,10 @@ class Holds:
                 z, found = self._uncrossed(held, z), None
         raise Inconclusive(UNSETTLED)
 
-    def _crosses(self, z: Array, target: Array) -> Array:
+    def _crosses(self, z: Array, target: Array) -> Any:
         return (self.kinked & (z * target < 0)).any(axis=-1)
 
-    def free(self, z: Array) -> Array:
+    def free(self, z: Array) -> Mask:
         """A simplex has one coordinate too many, so its largest is held."""
         free = np.isfinite(z) & ~(self.kinked & (z == 0))
         for block in self.space.blocks:
@@ -80,7 +81,7 @@ class Holds:
                 free[block.place.start + z[block.place].argmax()] = False
         return free
 
-    def _names(self, chosen: Array) -> tuple[str, ...]:
+    def _names(self, chosen: Mask) -> tuple[str, ...]:
         return tuple(block.name for block in self.space.blocks if chosen[block.place].any())
 
     def _values(self, z: Array) -> Array:
@@ -161,7 +162,7 @@ class Holds:
         )
 
     def _collapse(
-        self, objective: Objective, origin: Array, free: Array, found: Climbs
+        self, objective: Objective, origin: Array, free: Mask, found: Climbs
     ) -> Ending | None:
         surface = self.space.surface
         grows = partial(

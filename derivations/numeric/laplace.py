@@ -26,7 +26,8 @@ class Laplace(Posterior):
         is_smooth = not any(u.range.discrete for u in model.unknowns) and not mode.at_kink
         if mode.status != "unique" or mode.on_boundary or not is_smooth:
             raise Inconclusive(
-                "quadrature would take too long, and Laplace's approximation needs one smooth peak inside the range"
+                "quadrature would take too long, and Laplace's approximation "
+                "needs one smooth peak inside the range"
             )
         self._mode = mode.points[0]
         matrix, log_volume, count = covariance(joint, self._mode)

@@ -6,51 +6,48 @@ import numpy as np
 
 from derivations.numeric.coordinates import Coordinates
 from derivations.numeric.limits import is_needle
-from derivations.numeric.newton import FEW_LENGTHS, climb, is_peak
+from derivations.numeric.newton import FEW_LENGTHS, Climbs, climb, is_peak
+from derivations.numeric.peaks import known_or_lowest
 from derivations.numeric.smooth import Survey, survey
 from derivations.numeric.starts import swept
 from derivations.numeric.surface import Surface
+
+# On a subsample, peaks change places by chance. This is four standard errors of their difference
+# if they differ by as much as ten in each row's log-density.
+SPREAD = 40
 
 
 def clear_peaks(
     surface: Surface, names: Sequence[str], margin: float, volume: bool = False
 ) -> tuple[Coordinates, Survey] | None:
-    """The peaks within a margin of the highest, unless some climb that high found no clear one.
+    """The peaks within a margin of the highest, unless a climb about as high found no clear one.
 
     With `volume`, they are those of the density of the coordinates.
     """
     ranges = [surface.ranges[name] for name in names]
     if any(map(surface.has_kinks, names)) or any(
-        r.discrete or getattr(r, "total", None) for r in ranges
+        r.discrete or getattr(r, "total", 0) for r in ranges
     ):
         return None
     space = Coordinates(surface, names, {}, 1, volume)
-    if coarse := surface.coarse and surface.coarse():
-        # Peaks may change places by chance: a few standard errors of a difference between sums.
-        found = clear_peaks(
-            coarse, names, margin + 4 * surface.rows / np.sqrt(coarse.cost + 1), volume
-        )
-        if not found:
+    if surface.coarse:
+        chance = SPREAD * surface.rows / np.sqrt(surface.coarse().cost + 1)
+        if not (found := clear_peaks(surface.coarse(), names, margin + chance, volume)):
             return None
-        start = found[1].climbs
-        ends = climb(
-            space.first_log,
-            start.z,
-            start.frame,
-            FEW_LENGTHS,
-            tolerance=3e-5 * surface.rows**0.5,
-            rounds=20,
-        )
-        order = np.argsort(-np.fmax(ends.value, -np.inf))
-        seen = Survey(
-            start.z[order],
-            ends[order],
-            is_peak(space.first_log, order, ends[order]),
-        )
+        seen = _climbed_on(space, found[1].climbs)
     else:
         (z,), (scales,) = swept(space)
         seen = survey(space, z, scales)
-    kept = seen.within(margin)
-    if not (len(kept) and seen.peaked[kept].all()) or is_needle(seen.climbs, 30):
+    rivals = seen.within(margin / 5)
+    if not (len(rivals) and seen.peaked[rivals].all()) or is_needle(seen.climbs, 30):
         return None
+    kept = [k for k in seen.within(margin) if seen.peaked[k]]
     return space, Survey(seen.starts[kept], seen.climbs[kept], seen.peaked[kept])
+
+
+def _climbed_on(space: Coordinates, start: Climbs) -> Survey:
+    """The next step would be about the square of the last over √n, so the last may be long."""
+    tolerance = 3e-5 * space.surface.rows**0.5
+    ends = climb(space.first_log, start.z, start.frame, FEW_LENGTHS, tolerance, rounds=20)
+    order = np.argsort(-known_or_lowest(ends.value))
+    return Survey(start.z[order], ends[order], is_peak(space.first_log, order, ends[order]))

@@ -12,7 +12,7 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.newton import Climbs, Objective, climb, diagonal
 from derivations.numeric.outcomes import Inconclusive
-from derivations.numeric.surface import FIRST, Index
+from derivations.numeric.surface import FIRST, Index, Mask
 from derivations.numeric.switches import EPSILON
 
 UNSETTLED = "the search for the maximum did not settle"
@@ -24,8 +24,8 @@ class Ending:
 
     kind: Literal["peak", "ridge", "limit", "unbounded"]
     z: Array
-    running: Array  # the coordinates that run off
-    ridge: Array  # those that can change without loss
+    running: Mask  # the coordinates that run off
+    ridge: Mask  # those that can change without loss
 
 
 def is_needle(end: Climbs, roundings: float = 1e4) -> bool:
@@ -41,7 +41,7 @@ def is_needle(end: Climbs, roundings: float = 1e4) -> bool:
 
 
 def collapse(
-    objective: Objective, start: Array, scales: Array, free: Array, is_log: Array, rows: float
+    objective: Objective, start: Array, scales: Array, free: Mask, is_log: Mask, rows: float
 ) -> Ending | None:
     """Growth without limit as some scale shrinks, as at an exact fit; None if the gains die out.
 
@@ -84,9 +84,9 @@ def _tethered(objective: Objective, origin: Array, tethers: Array) -> Objective:
 
 
 def straight_ridge(
-    objective: Objective, end: Climbs, flat: Array, origin: Array, scales: Array
+    objective: Objective, end: Climbs, flat: Mask, origin: Array, scales: Array
 ) -> Ending | None:
-    """If each flat axis of the frame stays level both ways, far past the origin, as with collinear columns."""
+    """If each flat axis stays level both ways, far past the origin, as with collinear columns."""
     axes = end.frame[0].T[flat.reshape(2, -1).any(axis=0)] / scales
     if not len(axes):
         return None
@@ -99,7 +99,7 @@ def straight_ridge(
     return Ending("ridge", end.z[0], ridge & False, ridge)
 
 
-def ending(objective: Objective, origin: Array, scales: Array, free: Array, top: float) -> Ending:
+def ending(objective: Objective, origin: Array, scales: Array, free: Mask, top: float) -> Ending:
     """`top` is the highest value that an untethered climb reached."""
     path = _slackened(objective, origin, scales, free, top)
     earlier, later = np.nan_to_num(np.diff(path, axis=0) / scales)
@@ -129,9 +129,7 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Array, top:
     return Ending("ridge" if ridge.any() else "peak", path[-1], ridge & False, ridge)
 
 
-def _slackened(
-    objective: Objective, origin: Array, scales: Array, free: Array, top: float
-) -> Array:
+def _slackened(objective: Objective, origin: Array, scales: Array, free: Mask, top: float) -> Array:
     """The places of rest under three tethers, the first of which lets z come close to the top."""
     z, frame = origin[None], diagonal(scales)[None][:, :, free]
     path: list[Array] = []

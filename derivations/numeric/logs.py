@@ -56,15 +56,17 @@ def log_of(value: sp.Expr) -> sp.Expr:
 
 def _tamed(term: sp.Expr) -> sp.Expr:
     """x^k / s^k as exp(k (log x - log s)): either power alone may overflow."""
-    powers, rest = sp.sift(sp.Mul.make_args(term), _is_free_power, binary=True)
+    powers, rest = sp.sift(sp.Mul.make_args(term), _is_high_power, binary=True)
     if not powers:
         return term
     exponent = sp.factor_terms(sp.Add(*map(log_of, powers)))
     return sp.Mul(*rest) * sp.exp(exponent, evaluate=False)
 
 
-def _is_free_power(factor: sp.Expr) -> bool:
-    return factor.is_Pow and not factor.exp.is_number and bool(factor.base.is_positive)
+def _is_high_power(factor: sp.Expr) -> bool:
+    if not (factor.is_Pow and factor.base.is_nonnegative):
+        return False
+    return not (factor.exp.is_number and abs(factor.exp) <= 6)
 
 
 def _may_be_negative(value: sp.Expr) -> bool:

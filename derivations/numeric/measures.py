@@ -71,7 +71,7 @@ def _windowed(line: Line, powers: int) -> Measure:
     size, ends, nodes = len(line), line.ends, scan(line)
     values = line.log(np.arange(size), nodes)
     found = peaks(line, nodes, values, lambda top: 0.25 + 1e-13 * np.abs(top))
-    which = found.line[found.inner]
+    which: Index = found.line[found.inner]
     rank = np.arange(len(which)) - np.searchsorted(which, which)
     tops = np.full((size, rank.max(initial=0) + 1), np.nan)
     tops[:, 0] = np.clip(0, ends.low, ends.high)

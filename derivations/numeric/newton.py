@@ -7,13 +7,14 @@ whatever the scales and correlations of the unknowns.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from derivations.model.sample import Array
 from derivations.numeric.differences import slopes
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.surface import Index
+from derivations.numeric.surface import Index, Mask
 
 # Of z with shape (starts, points, coordinates): the values and their rounding errors.
 Objective = Callable[[Index, Array], tuple[Array, Array]]
@@ -32,7 +33,7 @@ class Climbs:
     frame: Array
     value: Array
     noise: Array
-    settled: Array  # whether it stopped because its steps had become short
+    settled: Mask  # whether it stopped because its steps had become short
 
     @property
     def widths(self) -> Array:
@@ -86,7 +87,7 @@ def climb(
     lengths: Array = CAREFUL,
     tolerance: float = 1e-6,
     rounds: int = 80,
-    until: Callable[[Array], Array] | None = None,
+    until: Callable[[Array], Any] | None = None,
 ) -> Climbs:
     """Go up until a step is shorter than `tolerance` standard errors, or several gain nothing."""
     every = np.arange(len(z))
@@ -145,11 +146,11 @@ def falls(objective: Objective, which: Index, at: Climbs) -> Array:
     return (at.value[:, None] - values) / (step**2 / 2)
 
 
-def are_right(fallen: Array) -> Array:
+def are_right(fallen: Array) -> Mask:
     return (fallen > 0.4) & (fallen < 2.5)
 
 
-def is_peak(objective: Objective, which: Index, at: Climbs) -> Array:
+def is_peak(objective: Objective, which: Index, at: Climbs) -> Mask:
     """Not so on a ridge, at a corner, or on the way to a limit."""
     return at.settled & are_right(falls(objective, which, at)).all(axis=1)
 

@@ -66,7 +66,7 @@ class Optimum:
 class Summit:
     """One place where a search found the supremum; an Optimum is made from all of them.
 
-    A plateau runs from `point` to `last`, or is a ridge along the unknowns in `ridge`. The unknowns that
+    A plateau runs from `point` to `last`, or along the unknowns in `ridge`. The unknowns that
     are `tending` only approach their values.
     """
 

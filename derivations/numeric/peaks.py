@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from derivations.model.sample import Array
-from derivations.numeric.surface import Index, Line
+from derivations.numeric.surface import Index, Line, Mask
 
 FEW_LINES = 4  # up to here, a fine scan costs no more than a coarse one
 MAX_BREAKS = 48
@@ -27,10 +28,10 @@ class Peaks:
     line: Index
     x: Array
     values: Array
-    inner: Array
+    inner: Mask
 
 
-def nudge(x: Array) -> Array:
+def nudge(x: Any) -> Any:
     """A distance from x that is tiny, but more than a rounding error."""
     return np.maximum(np.abs(x) * 2.0**-48, 1e-150)
 
@@ -90,7 +91,7 @@ def known_or_lowest(values: Array) -> Array:
 
 
 def peaks(line: Line, nodes: Array, values: Array, depth: Callable[[Array], Array]) -> Peaks:
-    """The highest peaks of each line, in order, closed in on until the sides are about `depth` down.
+    """The highest peaks of each line, closed in on until the sides are about `depth` down.
 
     A bump of less than that depth is no peak.
     """
@@ -121,7 +122,7 @@ def peaks(line: Line, nodes: Array, values: Array, depth: Callable[[Array], Arra
     return Peaks(which, x, heights, inner)
 
 
-def _sides(values: Array, best: Index, depth: Callable[[Array], Array]) -> tuple[Index, Array]:
+def _sides(values: Array, best: Index, depth: Callable[[Array], Array]) -> tuple[Index, Any]:
     """The nearest nodes to either side of the best that are clearly lower."""
     place, size = np.arange(values.shape[1]), values.shape[1]
     top = values[np.arange(len(best)), best]
@@ -150,7 +151,7 @@ def spread(line: Line, which: Index, start: Array, stop: Array, fractions: Array
 
 def _zoomed(
     line: Line, which: Index, x: Array, heights: Array, depth: Callable[[Array], Array]
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Any]:
     """A narrower bracket, from nodes across the old one and about the vertex of its parabola.
 
     Last comes whether that gained anything, as it does not on a plateau.

@@ -186,7 +186,7 @@ class Posterior:
 
     @quietly
     def log_predictive(self, rows: Values) -> Array:
-        """The density of new rows given their covariates: the evidence with each, over that without."""
+        """Of new rows given their covariates: the evidence with each, over that without."""
         model, known = self._model, self._joint.known
         flat, shape = flattened(rows, self._joint.ranges)
         size = int(np.prod(shape))

@@ -15,7 +15,7 @@ from derivations.numeric.surface import Surface
 
 
 def simplified(log: Function, ranges: Surface, names: Sequence[str]) -> Function:
-    """`log` as a sum of multiples of the logs of distances to the ends, if it is one; else itself."""
+    """`log` as a sum of multiples of the logs of distances to the ends, if it is one."""
     if not all(ranges.is_number(u) and not ranges.ranges[u].discrete for u in names):
         return log
     ends = {u: ranges.ends(u, [v for v in ranges.ranges if v != u], {}, (1,)) for u in names}

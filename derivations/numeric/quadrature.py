@@ -5,6 +5,7 @@ gives the mass of a heavy tail or an end singularity, and tells when an integral
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -37,7 +38,7 @@ class Tails:
     bend: Array  # the rate less the rate before it; 0 for an exact power law
     z: Array
 
-    def mass(self, shift: Array, power: Array | float = 0.0) -> tuple[Array, Array]:
+    def mass(self, shift: Array | float, power: Array | float = 0.0) -> tuple[Array, Array]:
         """∫ (distance / last distance)^power over each tail, over exp(shift); and its error."""
         rate, bend = self.rate - power, np.abs(self.bend)
         height = np.exp(self.log_height - shift)
@@ -189,7 +190,8 @@ def _refined(
     line: Line, rays: Rays, fresh: Panels, shift: Array, powers: int
 ) -> tuple[Panels, Array, Array]:
     """Halve panels until each is resolved. The masses and errors have a row for each power."""
-    size, done = len(line), []
+    size = len(line)
+    done: list[list[Any]] = []
     mass, errors = np.zeros((2, powers + 1, size))
     noise = 16 * EPSILON * np.abs(shift)
     np.maximum.at(noise, rays.line, (100 * EPSILON * rays.centre / rays.scale)[:, 0] ** 2)

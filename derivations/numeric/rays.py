@@ -66,11 +66,11 @@ def rays_from(line: Line, found: Peaks, nodes: Array, values: Array) -> Rays:
 
     A line without a peak has its rays start from its middle node.
     """
-    which, x, heights = (part[found.inner] for part in (found.line, found.x, found.values))
+    which, x, heights = found.line[found.inner], found.x[found.inner], found.values[found.inner]
     centre, fall = x[:, 1], np.clip(heights[:, 1:2] - heights[:, ::2], 0.25, 4)
     scale = np.fmax.reduce(np.abs(x[:, ::2] - x[:, 1:2]) / np.sqrt(2 * fall), axis=1)
     finite = np.isfinite(values)
-    bare = finite.any(axis=1)
+    bare: Any = finite.any(axis=1)
     bare[which] = False
     if bare.any():
         count = finite[bare].cumsum(axis=1)

@@ -2,7 +2,7 @@
 
 Several rules are tried, each at rising fineness until two agree: Gauss's rule for the row's own
 distribution, which is exact for an estimator that is a polynomial; a trapezoid rule, for any
-smooth one; that rule between the places where it may not be smooth; and that rule on rows in ascending order, for a minimum, maximum or median.
+smooth one; that rule in pieces; and that rule on ascending rows, for a minimum or a median.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,9 +65,9 @@ def moments(
                 change = (np.abs(found - before) / sizes)[:order].max() + abs(total - 1) / 100
                 if change < (1e-11 if rules is _gauss_rules else 2e-8):
                     return float(found[0]), float(found[1]) if order == 2 else np.nan
-                if not change < allowed:
-                    break
-                allowed = change / 2 + 1e-5
+                if not change < allowed and rules is not _ordered_rules:
+                    break  # the estimator is not smooth enough for this rule
+                allowed /= 10
             before = found
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")
 
@@ -192,12 +192,8 @@ def _ordered_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterat
         y, widths = (part[np.abs(y) < -np.log(least)] for part in (y, widths))
         if len(y) ** n > MAX_SAMPLES:
             return
-        log_v, log_u, weights, rows = (
-            -np.logaddexp(0, -y),
-            np.zeros(1),
-            np.full(1, float(factorial(n))),
-            [],
-        )
+        log_v, log_u, weights = -np.logaddexp(0, -y), np.zeros(1), np.full(1, float(factorial(n)))
+        rows: list[Array] = []
         for k in range(n, 0, -1):
             log_u = (log_u[:, None] + log_v / k).ravel()
             rest = -np.expm1(log_u)

@@ -76,9 +76,8 @@ def _profile(
         return smooth.highest_points(surface, names, given, size)
     values, x = highest(surface.line(names, given, size, _profile_values))
     point = {names[0]: x}
-    return values, point | (
-        _profile(surface, names[1:], given | point, size)[1] if names[1:] else {}
-    )
+    rest = _profile(surface, names[1:], {**given, **point}, size)[1] if names[1:] else {}
+    return values, {**point, **rest}
 
 
 def _profile_values(surface: Surface, names: Sequence[str], given: Point, size: int) -> Array:
@@ -95,7 +94,7 @@ def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]
 
     def best_with(x: Array) -> Point:
         given = repeated(fixed, len(x)) | {name: x}
-        return given | (_profile(surface, rest, given, len(x))[1] if rest else {})
+        return {**given, **_profile(surface, rest, given, len(x))[1]} if rest else given
 
     def assess(x: Array) -> tuple[Array, Array]:
         return tuple(np.broadcast_arrays(*surface.log_and_noise(best_with(x)), x)[:2])  # type: ignore[return-value]

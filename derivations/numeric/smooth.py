@@ -13,7 +13,7 @@ from derivations.numeric.newton import Climbs, climb, diagonal, is_peak, polishe
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Point, Summit
 from derivations.numeric.peaks import known_or_lowest
 from derivations.numeric.starts import scattered, swept
-from derivations.numeric.surface import Index, Surface
+from derivations.numeric.surface import Index, Mask, Surface
 from derivations.numeric.switches import EPSILON
 
 STARTS = 9
@@ -37,16 +37,17 @@ class Survey:
 
     starts: Array
     climbs: Climbs
-    peaked: Array
+    peaked: Mask
 
     def within(self, margin: float) -> Index:
         """The distinct ends that are no more than a margin, and rounding, below the highest."""
-        found, kept = self.climbs, []
+        found = self.climbs
+        kept: list[int] = []
         slack = margin + 64 * (found.noise[0] + EPSILON) + 1e-11
         for k in np.flatnonzero(found.value >= found.value[0] - slack):
             apart = (np.linalg.lstsq(found.frame[j], found.z[k] - found.z[j])[0] for j in kept)
             if all(np.abs(steps).max() > 0.01 + 30 * np.sqrt(found.noise[0]) for steps in apart):
-                kept.append(k)
+                kept.append(int(k))
         return np.array(kept, np.intp)
 
 
@@ -61,7 +62,7 @@ def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
 
 
 def at_peak(space: Coordinates, found: Climbs, z: Array) -> Summit:
-    """The highest of the climbs, or one tied with it, if rounding leaves six digits of its place."""
+    """The highest climb's end or one tied with it, if rounding leaves six digits of its place."""
     widths = found.widths[0]
     sizes = np.where(space.is_log(z[None]), 1, np.abs(z) + widths)
     if (3 * found.noise[0] * widths > 1e-6 * sizes).any():

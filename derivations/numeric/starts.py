@@ -42,7 +42,7 @@ def swept(space: Coordinates, sweeps: int = 2) -> tuple[Array, Array]:
 
 
 def scattered(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
-    """The one line's z and other starts: the highest of many near it or at hints, and any others."""
+    """The one line's z and other starts, near it or among the hints, with more of the high ones."""
     rng = np.random.default_rng(0)
     tried = z + 1.5 * scales * rng.standard_normal((TRIALS, space.count))
     tried[(rng.random(tried.shape) < 0.3) & space.is_log(z[None])] = 0

@@ -49,7 +49,7 @@ def _stretch_moment(
     shares = np.exp(known_or_lowest(panels.logs) - shift) * (anchor - origin + offset) ** power
     anchor, offset, _ = rays.at(tails.z[:, None])
     last = (anchor - origin + offset)[:, 0] ** power
-    mass, doubt = tails.mass(np.float64(shift), np.where(rays.length[:, 0] == np.inf, power, 0.0))
+    mass, doubt = tails.mass(shift, np.where(rays.length[:, 0] == np.inf, power, 0.0))
     counted = found.log_mass > -np.inf
     own = rays.line[panels.ray]
     error = (np.abs(shares) @ WEIGHTS * np.fmin(found.errors[power, own], 1))[counted[own]].sum()
@@ -86,7 +86,7 @@ def quantiles(measure: Measure, which: Index, levels: Array) -> Array:
             rays.end[:, 0],
         ]
         masses += [values @ WEIGHTS, np.nan_to_num(found.tails.mass(shift)[0], posinf=0.0)]
-    line, place, mass = map(np.concatenate, (lines, places, masses))
+    line, place, mass = np.concatenate(lines), np.concatenate(places), np.concatenate(masses)
     order = np.lexsort((place, line))
     order = order[mass[order] > 0]
     up_to = mass[order].cumsum()

@@ -152,7 +152,7 @@ class _Seen:
         marks = [self._at_end(0, value)] if first == 0 else []
         marks += self._at_breaks(first, last, value)
         marks += [self._at_end(-1, value)] if last == len(self.x) - 1 else []
-        if len(marks) > 1 and marks[-1].x - marks[0].x > 4 * nudge(np.float64(marks[0].near)):
+        if len(marks) > 1 and marks[-1].x - marks[0].x > 4 * nudge(marks[0].near):
             return [replace(marks[0], last=marks[-1])]
         if plateau := self._plateau(first, last, value, slack):
             return [plateau]
@@ -276,9 +276,7 @@ class _Seen:
         lower = np.abs(self.x[self.values < value - 1 - abs(value) / 100] - x)
         room = min(lower.min(initial=abs(x) + 1), x - self.end(0)[0], self.end(-1)[0] - x)
         step = 2.0 ** np.floor(np.log2(room))
-        (slope, bend), (error, doubt) = slopes(
-            lambda steps: self.assess(x + steps), np.float64(step)
-        )
+        (slope, bend), (error, doubt) = slopes(lambda steps: self.assess(x + steps), np.array(step))
         if doubt < -1e-4 * bend and slope**2 < -100 * slack * bend:
             if error > -1e-6 * bend * (abs(x) + (-bend) ** -0.5):
                 raise Inconclusive(TOO_NOISY)

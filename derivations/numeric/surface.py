@@ -15,6 +15,7 @@ from derivations.numeric.outcomes import Point
 from derivations.numeric.switches import EPSILON, Switch, slope_and_offset, zeros
 
 Index = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Terms = Callable[[Point], Iterable[Array]]
 Fold = Callable[["Surface", Sequence[str], Point, int], Array]
 
@@ -29,8 +30,8 @@ class Ends:
 
     low: Array
     high: Array
-    low_closed: NDArray[np.bool_]
-    high_closed: NDArray[np.bool_]
+    low_closed: Mask
+    high_closed: Mask
 
 
 @dataclass(frozen=True)
@@ -158,14 +159,12 @@ class Surface:
         return any(switch.kind == "kink" for switch in self.deciding(name, ()))
 
     def is_member(self, points: Point) -> Any:
-        """What `log` takes on trust: that numbers are whole or listed, and entries in their range."""
-        found = np.True_
+        """What `log` takes on trust: that numbers are whole or listed, and entries in range."""
+        found: Any = np.True_
         for name, x in points.items():
             range_ = self.ranges.get(name)
-            if isinstance(range_, Finite):
-                found = found & np.isclose(
-                    np.asarray(x)[..., None], self.members(name), 1e-12, 0
-                ).any(-1)  # type: ignore[arg-type]
+            if range_ and (members := self.members(name)) is not None:
+                found = found & np.isclose(np.asarray(x)[..., None], members, 1e-12, 0).any(-1)
             elif isinstance(range_, Vectors):
                 low, high = (
                     compiled(end)(self.known) for end in (range_.entries.low, range_.entries.high)

@@ -19,7 +19,10 @@ def verdict(summits: Sequence[Summit], names: Sequence[str], objective: str) -> 
         return _unbounded([s for s in summits if s.value == value], names, subject)
     reached = [summit for summit in summits if not summit.tending]
     if not reached:
-        reason = f"{subject} keeps rising {_where(summits[0])}, towards a value that it never reaches, so it has no maximum."
+        reason = (
+            f"{subject} keeps rising {_where(summits[0])}, "
+            "towards a value that it never reaches, so it has no maximum."
+        )
         return Optimum("none", (), value, reason, True, limit=_ordered(summits[0].point, names))
     ends = [end for s in reached if not s.ridge for end in (s.point, s.last) if end]
     points = tuple(sorted((_ordered(end, names) for end in ends), key=_as_numbers))
@@ -39,7 +42,10 @@ def verdict(summits: Sequence[Summit], names: Sequence[str], objective: str) -> 
         return Optimum("several", points, value, reason, *flags)
     reason = ""
     if flags[0]:
-        reason = f"{subject} is highest on the edge of the possible values, where its slope need not be zero."
+        reason = (
+            f"{subject} is highest on the edge of the possible values, "
+            "where its slope need not be zero."
+        )
     elif flags[1]:
         reason = f"{subject} is highest at a corner, where it has no slope."
     return Optimum("unique", points, value, reason, *flags)
