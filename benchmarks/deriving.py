@@ -2,23 +2,26 @@
 
 SymPy is helped as a capable user would help it: the log is expanded, each sum over the data
 becomes a symbol, and every symbol has its assumptions. Times are processor seconds, and
-SymPy's cache is emptied before each model on both sides.
+SymPy's cache is emptied before each task on both sides.
 """
 
 import statistics
 import time
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import sympy as sp
 from sympy.core.cache import clear_cache
 
 from benchmarks.measure import Row
 from derivations import pipeline
+from derivations.derive.board import Board
 from derivations.derive.derive import derive
 from derivations.derive.limit import OutOfTime, time_limit
+from derivations.derive.records import Topic
 from derivations.model.build import load_model, parse_model
 from derivations.model.model import Model
 from derivations.model.nodes import BetaFunction, N
@@ -28,21 +31,41 @@ CAP_SECONDS = 10
 EXAM = Path(__file__).parents[1] / "tests" / "derive" / "exam.toml"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    solved: frozenset[str]
-    seconds: float  # spent on the tasks that were solved, for SymPy; on everything, for us
+# The sections of our derivation that each task needs, steps and edge cases included.
+NEEDS = {
+    "mle": ("likelihood", "mle"),
+    "map": ("likelihood", "prior", "map"),
+    "evidence": ("likelihood", "prior", "posterior"),
+}
+Times = dict[str, float]  # seconds for each task that was solved
 
 
-def ours(model: Model) -> Outcome:
-    """The whole derivation: every step, case, moment and the predictive too."""
+def whole(model: Model) -> float:
     clear_cache()
     start = time.process_time()
-    derivation = derive(model)
-    seconds = time.process_time() - start
+    derive(model)
+    return time.process_time() - start
+
+
+def ours(model: Model) -> Times:
+    spent: Times = {}
+    attempt = Board.attempt
+
+    @contextmanager
+    def timed(board: Board, topic: Topic) -> Iterator[None]:
+        clear_cache()
+        start = time.process_time()
+        with attempt(board, topic):
+            yield
+        spent.setdefault(topic, time.process_time() - start)
+
+    with patch.object(Board, "attempt", timed):
+        results = derive(model).results
     targets = {kind: Target(kind, model.unknowns[0].name) for kind in ("mle", "map")}
     targets["evidence"] = Target("log_evidence")
-    return Outcome(frozenset(t for t in targets if targets[t] in derivation.results), seconds)
+    return {
+        task: sum(map(spent.__getitem__, NEEDS[task])) for task in NEEDS if targets[task] in results
+    }
 
 
 def summed_log(model: Model) -> sp.Expr:
@@ -89,15 +112,15 @@ TASKS: dict[str, Callable[[Model], bool]] = {
 }
 
 
-def plain_sympy(model: Model) -> Outcome:
+def plain_sympy(model: Model) -> Times:
     """An answer counts as a solution unchecked, unless it ignores censoring or a moving support."""
     unknowns = [unknown.symbol for unknown in model.unknowns]
     ends = sp.Tuple(*(end for x in model.observed for end in (x.range.low, x.range.high)))
     if ends.has(*unknowns) or model.right_censored != sp.false:
-        return Outcome(frozenset(), 0.0)
-    clear_cache()
+        return {}
     times = {}
     for name, task in TASKS.items():
+        clear_cache()
         start = time.process_time()
         try:
             with time_limit(CAP_SECONDS):
@@ -105,11 +128,12 @@ def plain_sympy(model: Model) -> Outcome:
                     times[name] = time.process_time() - start
         except (OutOfTime, Exception):
             continue
-    return Outcome(frozenset(times), sum(times.values()))
+    return times
 
 
-def both(model: Model) -> tuple[Outcome, Outcome]:
-    ours(model)  # the first run in a process also imports modules
+def both(model: Model) -> tuple[Times, Times]:
+    derive(model)  # the first run in a process also imports modules
+    sp.solve(N**2 - 2, N)
     return ours(model), plain_sympy(model)
 
 
@@ -117,21 +141,24 @@ def rows() -> Iterator[Row]:
     models = [load_model(path) for path in pipeline.catalogue()]
     scalars = [model for model in models if not model.has_arrays]
     pairs = pipeline.in_parallel(both, scalars, "Deriving beside SymPy")
-    shared = [(us, them) for us, them in pairs if them.solved]
     peer = "plain SymPy"
-    solved = [sum(len(pair[side].solved) for pair in pairs) for side in (0, 1)]
+    solved = [sum(len(pair[side]) for pair in pairs) for side in (0, 1)]
     yield Row("Tasks solved in closed form", solved[0], peer, solved[1], 2, "", True)
-    common = sum(len(us.solved & them.solved) for us, them in shared)
-    yield Row("Of SymPy's tasks, those that we solve", common, peer, solved[1], 1, "", True)
-    seconds = [sum(pair[side].seconds for pair in shared) for side in (0, 1)]
-    yield Row("Whole derivations of the models with such a task", seconds[0], peer, seconds[1], 0.5)
-    faster = sum(2 * us.seconds <= them.seconds for us, them in shared)
-    yield Row("Of those models, the ones 2x faster", faster, "all", len(shared), 1, "", True)
+    shared = {
+        task: [(us[task], them[task]) for us, them in pairs if task in us and task in them]
+        for task in TASKS
+    }
+    common = [pair for times in shared.values() for pair in times]
+    yield Row("Of SymPy's tasks, those that we solve", len(common), peer, solved[1], 1, "", True)
+    faster = sum(2 * us <= them for us, them in common)
+    yield Row("Of those, the ones 2x faster", faster, "all", len(common), 1, "", True)
+    for task, name in (("mle", "MLE"), ("map", "MAP"), ("evidence", "evidence")):
+        us, them = map(sum, zip(*shared[task], strict=True))
+        yield Row(f"Derive the {name}, over {len(shared[task])} models", us, peer, them, 0.5)
 
     questions = tomllib.loads(EXAM.read_text(encoding="utf-8")).values()
-    exam = [ours(parse_model(question["model"])).seconds for question in questions]
-    yield Row("Derive an exam question, median", statistics.median(exam), "goal", 0.5, 1)
-    slowest = max(us.seconds for us, _ in pairs)
-    yield Row("Derive a scalar catalogue model, slowest", slowest, "goal", 0.5, 1)
-    matrices = max(ours(model).seconds for model in models if model.has_arrays)
-    yield Row("Derive a vector or matrix model, slowest", matrices, "goal", 2, 1)
+    exam = [whole(parse_model(question["model"])) for question in questions]
+    yield Row("Derive an exam question in full, median", statistics.median(exam), "goal", 0.5, 1)
+    yield Row("Derive a scalar model in full, slowest", max(map(whole, scalars)), "goal", 0.5, 1)
+    matrices = max(whole(model) for model in models if model.has_arrays)
+    yield Row("Derive a vector or matrix model in full, slowest", matrices, "goal", 2, 1)

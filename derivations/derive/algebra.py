@@ -15,6 +15,7 @@ class NoRule(Exception):
     """No rule of the engine fits. That is an answer, not a fault."""
 
 
+@sp.cacheit
 def size(expression: sp.Basic) -> int:
     """Roughly the number of names and numbers that a reader sees."""
     if expression.is_Atom:
@@ -48,14 +49,29 @@ def whole(rewrite: Callable[[sp.Expr], sp.Expr], expression: sp.Expr) -> sp.Expr
     return result.xreplace({dummy: node for node, dummy in masks.items()})
 
 
+@sp.cacheit
 def factored(expression: sp.Expr) -> sp.Expr:
-    return expression if expression.is_Atom else whole(sp.factor, expression)
+    """Most brackets are linear or have been seen before, and need no polynomial arithmetic."""
+    if expression.is_Mul:
+        return sp.Mul(*(part for f in expression.args for part in sp.Mul.make_args(factored(f))))
+    if expression.is_Pow and expression.exp.is_Integer:
+        return factored(expression.base) ** expression.exp
+    if expression.is_Atom:
+        return expression
+    if expression.is_Add and all(term.as_coeff_Mul()[1].is_Atom for term in expression.args):
+        content, primitive = expression.primitive()
+        if primitive.could_extract_minus_sign():
+            content, primitive = -content, -primitive
+        return primitive if content == 1 else sp.Mul(content, primitive, evaluate=False)
+    return whole(sp.factor, expression)
 
 
+@sp.cacheit
 def expanded(expression: sp.Expr) -> sp.Expr:
     return expression if expression.is_Atom else whole(sp.expand, expression)
 
 
+@sp.cacheit
 def pulled_out(expression: sp.Expr) -> sp.Expr:
     """A sum with what its terms have in common written in front."""
     return whole(sp.factor_terms, expression) if expression.has(sp.Add) else expression

@@ -114,6 +114,12 @@ class Board:
             ):
                 lines.append(step)
 
+    def restate(self, reason: Prose, target: Target, value: sp.Basic, given: sp.Basic) -> None:
+        """Another form of a result, straight after its last line in the open section."""
+        lines = self._sections[-1][1]
+        last = max(place for place, step in enumerate(lines) if step.target == target)
+        lines.insert(last + 1, Step(reason, target, value, given))
+
     def conclude(self, target: Target, *cases: Case, **more: Any) -> None:
         self.results[target] = Result(target, cases, **more)
 

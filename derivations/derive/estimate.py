@@ -7,13 +7,13 @@ import sympy as sp
 
 from derivations.derive.algebra import NoRule, expanded, identities, oriented, shortest, size, tidy
 from derivations.derive.board import Board
-from derivations.derive.conditions import implies, simplified
+from derivations.derive.conditions import implies, relation, simplified
 from derivations.derive.logs import split_logs
 from derivations.derive.optimum import MLE, Climb, Goal, Solution
 from derivations.derive.records import Case, Step, say
 from derivations.derive.region import Region
 from derivations.derive.shapes import best_of, maximise
-from derivations.derive.signs import Facts
+from derivations.derive.signs import POSITIVE, Facts
 from derivations.derive.unsolved import as_far_as_it_goes
 from derivations.model.model import Variable
 from derivations.model.nodes import N, OverRows, RowMean, RowSum
@@ -260,10 +260,9 @@ def _told(
 def _as_ratio(board: Board, target: Target) -> None:
     """A slope or mean that was named while completing the square, in terms of its sums."""
     main, *others = board.results[target].cases
-    meaning = board.meaning(main.value)
-    ratio, defined = meaning.args[0] if isinstance(meaning, sp.Piecewise) else (meaning, sp.true)
-    if meaning != main.value and ratio.is_Mul and implies(board.facts, main.when, defined):
-        board.step(say("Written out:"), target, ratio, given=main.when)
+    ratio = ratios(sp.S(main.value or 0), board.facts).get(main.value)
+    if ratio is not None and implies(board.facts, main.when, relation(sp.denom(ratio), POSITIVE)):
+        board.restate(say("Written out:"), target, ratio, main.when)
         board.conclude(target, replace(main, value=ratio), *others)
 
 
@@ -278,4 +277,4 @@ def _as_mean(board: Board, target: Target) -> None:
             mean = board.name([f"{total.term}_bar"], RowMean(total.term))
             short = tidy(main.value.xreplace({symbol: N * mean}), board.facts)
             if not short.has(N):
-                board.step(say("In terms of the sample mean:"), target, short, given=main.when)
+                board.restate(say("In terms of the sample mean:"), target, short, main.when)
