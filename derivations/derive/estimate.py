@@ -5,7 +5,16 @@ from typing import Any
 
 import sympy as sp
 
-from derivations.derive.algebra import NoRule, expanded, identities, oriented, shortest, size, tidy
+from derivations.derive.algebra import (
+    NoRule,
+    expanded,
+    identities,
+    oriented,
+    ratios,
+    shortest,
+    size,
+    tidy,
+)
 from derivations.derive.board import Board
 from derivations.derive.conditions import implies, relation, simplified
 from derivations.derive.logs import split_logs

@@ -25,7 +25,7 @@ def as_far_as_it_goes(climb: Climb, alone: bool) -> list[Step]:
         text = f"Clear the denominators. A peak inside the range is a root of this {kind}."
         equation = sp.Eq(core, 0, evaluate=False)
     else:
-        text = "At a peak inside the range the derivative for {} is zero. No closed form was found for it."
+        text = "At a peak inside the range the derivative for {} is zero. We find no formula."
         equation = _balanced(climb.score)
     reason = say(start + text, *[variable] * text.count("{}"))
     steps.append(climb.step(climb.goal.estimate, reason, equation))
