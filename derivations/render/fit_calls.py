@@ -166,8 +166,8 @@ class FitCalls:
         return case.value
 
     def _need_prior(self) -> None:
-        if not self._fit.model.priors:
-            raise InputError(f"{self._fit.model.name} has no prior")
+        if not self._fit.has_prior:
+            raise InputError(f"{self._fit.model.name} has no prior, or its values are not given")
 
     def _batch(self, point: Mapping[str, Any]) -> dict[str, Any]:
         """A point as the numeric side takes it: a batch of one, with vectors as columns."""

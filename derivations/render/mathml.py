@@ -53,6 +53,8 @@ def _for_a_page(element: str) -> str:
     element = re.sub(
         "<msup>(<mi>.</mi>)<mo>([′″])</mo></msup>", r"<mrow>\1<mi>\2</mi></mrow>", element
     )
+    # Chromium sets a bar so low that it merges with the letter, and x̄ reads as x.
+    element = element.replace(">¯</mo>", ' style="padding-bottom:.13em">¯</mo>')
     return element.replace("<math", "<math data-search-exclude", 1)
 
 

@@ -1,6 +1,7 @@
 """A verified derivation for the terminal, for programs, for LaTeX and for a notebook."""
 
 import re
+from base64 import b64encode
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -47,13 +48,16 @@ def worked_page(fit: "Fit") -> str:
     from derivations.render.figures.calls import CALLS
     from derivations.render.worked import Example
 
+    def embedded(font: re.Match[str]) -> str:
+        return f"url(data:font/woff2;base64,{b64encode((ASSETS / font[1]).read_bytes()).decode()})"
+
     styles = "".join(path.read_text("utf-8") for path in sorted(ASSETS.glob("*.css")))
     return fill(
         "worked-page.html",
         document=Document(fit.verified),
         example=Example(fit),
         figure=Markup(CALLS["figure"](fit, live=False)),
-        styles=Markup(re.sub(r"@font-face \{.*?\}", "", styles, flags=re.S)),
+        styles=Markup(re.sub(r'url\("(.+?\.woff2)"\)', embedded, styles)),
     )
 
 

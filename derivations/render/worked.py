@@ -52,7 +52,7 @@ class Example:
 
     def _all_targets(self) -> list[Target]:
         model, proper = self.fit.model, bool(self.fit.proper)
-        kinds = ["mle"] + ["map"] * bool(model.priors)
+        kinds = ["mle"] + ["map"] * self.fit.has_prior
         kinds += ["posterior", "posterior_mean", "posterior_var"] * proper
         each = [Target(kind, unknown.name) for kind in kinds for unknown in model.unknowns]
         return each + [Target("predictive"), Target("log_evidence")] * proper
@@ -142,7 +142,7 @@ class Example:
 
     @property
     def _approximation(self) -> str:
-        laplace = self.fit.model.priors and "Laplace" in self.fit.posterior_method
+        laplace = self.fit.has_prior and "Laplace" in self.fit.posterior_method
         return ", by the Laplace approximation" if laplace else ""
 
     def _uncertainties(self) -> Iterator[Line]:

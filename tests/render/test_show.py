@@ -10,6 +10,7 @@ from derivations import pipeline
 from derivations.derive.records import Derivation
 from derivations.fit.estimates import fit
 from derivations.fit.example import sample_of
+from derivations.fit.reading import read
 from derivations.model.evaluate import evaluate
 from derivations.model.families import Distribution
 from derivations.render import show
@@ -75,6 +76,12 @@ def test_the_worked_example_puts_the_numbers_into_the_formula():
     verified = pipeline.verified("coin-normal-prior")
     page = show.worked_page(fit(verified, sample_of(verified.model)))
     assert "<mfrac><mn>6</mn><mn>10</mn></mfrac>" in page and "found numerically" in page
+
+
+def test_a_fit_without_its_priors_values_shows_the_mle_alone():
+    verified = pipeline.verified("exponential-gamma")
+    page = show.fit_as_html(fit(verified, read(verified.model, [1, 3]).sample))
+    assert "<mn>0.5</mn>" in page and "<mi>MAP</mi>" not in page
 
 
 def test_only_a_verified_derivation_is_rendered():
