@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from timeit import timeit
+from functools import partial
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,13 @@ def row(task: Task, size: int) -> Row:
         return family.fit(data, **task.fixed)
 
     answers: list[Any] = [ours()]
-    slow = timeit(lambda: answers.append(theirs()), number=1)
+    timed = partial(best_times, clock=process_time)
+    (slow,) = timed(lambda: answers.append(theirs()), rounds=1)
     np.testing.assert_allclose(list(answers[0].point.values()), task.ours(*answers[1]), rtol=1e-3)
     if slow > 1:
-        times = [timeit(ours, number=1), slow]
+        times = [*timed(ours), slow]
     else:
-        times = best_times(ours, theirs, number=max(1, int(0.02 / slow)))
+        times = timed(ours, theirs, number=max(1, int(0.02 / slow)))
     peer = "`stats.fit`" if task.bounds else f"`{family.name}.fit`"
     return Row(f"`fit` from Python: {task.name}, n = {size:,}", times[0], peer, times[1], task.goal)
 

@@ -57,9 +57,11 @@ def run(command: list[str], **options: Any) -> None:
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr or done.stdout}")
 
 
-def best_times(*jobs: Callable[[], object], rounds: int = 5, number: int = 1) -> list[float]:
-    """The least wall time of each job. They take turns, so a busy spell slows them alike."""
-    times = [[timeit(job, number=number) / number for job in jobs] for _ in range(rounds)]
+def best_times(
+    *jobs: Callable[[], object], rounds: int = 5, number: int = 1, clock: Any = time.perf_counter
+) -> list[float]:
+    """The least time of each job. They take turns, so a busy spell slows them alike."""
+    times = [[timeit(job, "", clock, number) / number for job in jobs] for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]
 
 

@@ -69,7 +69,8 @@ def _block(sources: Sources, one: Variable, other: Variable, point: Values) -> A
 
 def _second_derivative(sources: Sources, one: Variable, other: Variable) -> sp.Basic | None:
     result = sources.derivation.results.get(Target("log_likelihood"))
-    if result is None or len(result.cases) > 1 or (log_likelihood := result.main.value).has(*ROUGH):
+    log_likelihood = result.main.value if result and len(result.cases) == 1 else None
+    if log_likelihood is None or log_likelihood.has(*ROUGH):
         return None
     if not isinstance(one.range, Vectors):
         return _derivative(_derivative(log_likelihood, one.symbol), other.symbol)
