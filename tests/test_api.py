@@ -1,5 +1,6 @@
 """The Python interface."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import sympy as sp
@@ -52,6 +53,13 @@ def test_a_bad_definition_is_an_input_error():
 def test_a_data_frame_is_fitted_by_its_column_names(power):
     frame = pd.DataFrame({"name": ["a", "b", "c"], "share": [0.4, 0.75, 0.95]})
     assert derivations.fit(power, frame, columns={"x": "share"}).mle["theta"] == approx(2.389931508)
+
+
+def test_a_later_change_to_the_data_does_not_reach_a_fit(power):
+    shares = np.array([0.4, 0.75, 0.95])
+    result = derivations.fit(power, shares)
+    shares /= 2
+    assert result.mle["theta"] == approx(2.389931508)
 
 
 def test_results_render_in_a_notebook(power):

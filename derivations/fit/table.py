@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from derivations.errors import InputError
 
 TEXT = np.dtypes.StringDType()
+# A fit is lazy, so it keeps its own copy of the data, unless copying would outlast the fit.
+MAX_COPIED_ROWS = 200_000
 FREQUENCY = "frequency"  # the column that typed values such as H:6 make
 
 
@@ -108,7 +110,7 @@ def _array(values: Any, what: str) -> NDArray[Any]:
         raise InputError(f"{what}: expected a list of values, or a list of rows")
     if cells.dtype.kind not in "biuf":
         return cells.astype(str).astype(TEXT)
-    numbers = cells.astype(float, copy=False)
+    numbers = cells.astype(float, copy=len(cells) <= MAX_COPIED_ROWS)
     return np.where(values.mask, np.nan, numbers) if hasattr(values, "hardmask") else numbers
 
 
