@@ -124,7 +124,7 @@ def _derive_posterior(board: Board, log: sp.Expr, prior: Prior, region: Region) 
     except Diverges:
         return always_improper(board)
     except NoRule:
-        board.step(say("This is no family's density, so it is normalised numerically."))
+        board.step(say("It matches no family that we know, so it is normalised numerically."))
         return None
 
 

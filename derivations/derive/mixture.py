@@ -79,7 +79,7 @@ def _weights(board: Board, logs: list[sp.Expr]) -> tuple[list[sp.Symbol], sp.Exp
     shared = sp.Add(*set.intersection(*terms))
     line = Interval(-sp.oo, sp.oo, False, False)
     masses = [
-        board.name([f"c_{place}"], gathered(log - shared, board.facts), line)
+        board.name([f"z_{place}"], gathered(log - shared, board.facts), line)
         for place, log in enumerate(logs, 1)
     ]
     unit = Interval(sp.S.Zero, sp.S.One, False, False)
@@ -87,7 +87,7 @@ def _weights(board: Board, logs: list[sp.Expr]) -> tuple[list[sp.Symbol], sp.Exp
         board.name([f"w_{place}"], 1 / sp.Add(*(sp.exp(other - mass) for other in masses)), unit)
         for place, mass in enumerate(masses, 1)
     ]
-    top = board.name(["c_max"], sp.Max(*masses), line)
+    top = board.name(["z_max"], sp.Max(*masses), line)
     total = sp.log(sp.Add(*(sp.exp(mass - top) for mass in masses)))
     return weights, gathered(shared, board.facts) + top + total
 

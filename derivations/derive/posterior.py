@@ -144,6 +144,7 @@ def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) 
         Target(kind, law.variable.name),
         getattr(law.density, "family", law.member.family).title,
     )
+    start += "Complete the square. " * (law.member.family.name == "Normal")
     article = "an" if title[0] in "aeio" else "a"
     reason = say(
         f"{start}As a function of {{}} this is {article} {title} density but for a constant. "

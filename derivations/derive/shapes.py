@@ -40,9 +40,8 @@ def median(climb: Climb) -> Solution:
         "distances therefore falls until half the points lie on each side, and rises after.",
         variable,
     )
-    tie = say("Every value between the two middle points is as good.")
     single = sp.And(allowed, sp.Eq(low, high, evaluate=False))
-    cases = Case(single, middle), Case(allowed, middle, "interval", (low, high), tie)
+    cases = Case(single, middle), Case(allowed, middle, "interval", (low, high))
     return Solution((climb.step(climb.goal.estimate, reason, middle, given=single),), cases)
 
 

@@ -2,11 +2,11 @@
 
 import sympy as sp
 
-from derivations.derive.algebra import separate, size, tidy
+from derivations.derive.algebra import separate, shortest, size, tidy
 from derivations.derive.optimum import MLE, Climb
 from derivations.derive.records import Step, say
 from derivations.derive.score import sign_part
-from derivations.model.nodes import OverRows
+from derivations.model.nodes import N, OverRows
 
 _DEGREES = {3: "cubic", 4: "quartic"}
 
@@ -26,7 +26,7 @@ def as_far_as_it_goes(climb: Climb, alone: bool) -> list[Step]:
         equation = sp.Eq(core, 0, evaluate=False)
     else:
         text = "At a peak inside the range the derivative for {} is zero. We find no formula."
-        equation = _balanced(climb.score)
+        equation = _balanced(climb.score, variable)
     reason = say(start + text, *[variable] * text.count("{}"))
     steps.append(climb.step(climb.goal.estimate, reason, equation))
     if alone and not climb.profiled:
@@ -42,8 +42,17 @@ def as_far_as_it_goes(climb: Climb, alone: bool) -> list[Step]:
     return steps
 
 
-def _balanced(total: sp.Expr) -> sp.Eq:
-    """total = 0, with the subtracted terms moved to the right."""
-    right = -sp.Add(*(term for term in sp.Add.make_args(total) if term.could_extract_minus_sign()))
-    left = total + right
-    return sp.Eq(*((left, right) if left != 0 else (right, left)), evaluate=False)
+def _balanced(total: sp.Expr, variable: sp.Symbol) -> sp.Eq:
+    """total = 0, with the data on the right or, failing that, the subtracted terms."""
+    data = total.as_independent(variable, as_Add=True)[0]
+    if data == 0:
+        data = sp.Add(
+            *(term for term in sp.Add.make_args(total) if term.could_extract_minus_sign())
+        )
+        data = data if data != total else sp.S.Zero
+    left, right = total - data, -data
+    if all(term.has(N) and not (term / N).has(N) for term in sp.Add.make_args(left)):
+        left, right = (sp.Add(*(t / N for t in sp.Add.make_args(side))) for side in (left, right))
+    if all(term.could_extract_minus_sign() for term in sp.Add.make_args(left)):
+        left, right = -left, -right
+    return sp.Eq(left, shortest(right, sp.logcombine(right)), evaluate=False)

@@ -58,6 +58,9 @@ def _as_where(*pairs: sp.Basic) -> sp.Expr:
 class RowSum(OverRows):
     word = "sum"
 
+    def _eval_derivative(self, variable: sp.Symbol) -> sp.Expr:
+        return RowSum(self.term.diff(variable))
+
 
 class RowProduct(OverRows):
     word = "prod"
