@@ -28,6 +28,7 @@ from derivations.numeric.newton import (
     diagonal,
     falls,
     polished,
+    weak_peak,
 )
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Summit
 from derivations.numeric.peaks import known_or_lowest
@@ -142,10 +143,11 @@ class Holds:
             end = self._collapse(objective, origin, free, found)
         else:
             end = straight_ridge(objective, found, ~are_right(fallen[0]), origin, self.scales)
-        if not (end or found.settled[0] and are_right(fallen).all()):
-            end = ending(objective, origin, self.scales, free, value)
-        if not end or end.kind == "peak":
+        if not end and found.settled[0] and are_right(fallen).all():
             return self._at(polished(objective, FIRST, found)[0], value)
+        if not end and found.settled[0] and (peak := weak_peak(objective, found)):
+            return self._at(peak.z[0], float(self._values(peak.z)[0]))
+        end = end or ending(objective, origin, self.scales, free, value)
         summit = self._at(end.z, np.inf if end.kind == "unbounded" else value)
         ridge = end.ridge.copy()
         for block in self.space.blocks:  # there are many ways for a matrix to be singular

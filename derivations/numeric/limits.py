@@ -1,7 +1,7 @@
 """What a climb means that ends on no clear peak: a ridge, a limit, or growth without one.
 
 Far out, rounding decides where a climb stops. So z is tethered to its start and the tether is
-slackened by stages: on a ridge or a weak peak z comes to rest, and otherwise it keeps running.
+slackened by stages: on a ridge z comes to rest, and otherwise it keeps running.
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ UNSETTLED = "the search for the maximum did not settle"
 class Ending:
     """In a limit or unbounded growth, the coordinates that run off are infinite."""
 
-    kind: Literal["peak", "ridge", "limit", "unbounded"]
+    kind: Literal["ridge", "limit", "unbounded"]
     z: Array
     running: Mask  # the coordinates that run off
     ridge: Mask  # those that can change without loss
@@ -53,7 +53,8 @@ def collapse(
     at = climb(objective, start[None], diagonal(scales)[None][:, :, free], rounds=0)
     for stage in range(25 if logs.any() else 0):
         before, earlier_rate = at, rate
-        tethers = np.where(logs, tether, 1e-6 * free / scales**2)  # the rest must not drift
+        room = scales + np.nan_to_num(np.abs(before.z[0] - start))
+        tethers = np.where(logs, tether, 1e-6 * free / room**2)  # the rest must not drift
         at = climb(
             _tethered(objective, before.z[0], tethers), before.z, before.frame, tolerance=0.2
         )
@@ -64,8 +65,12 @@ def collapse(
         if not (rate > 0.005 and move > 0.003):
             break
         tether *= np.clip(move / 5, 0.1, 10)
-        spent = is_needle(at, 1e3) or at.noise[0] > 1e-8 * rows or stage > 14
-        if spent and 0.6 < rate / earlier_rate < 1.6:
+        spent = (
+            is_needle(at, 1e3)
+            or at.noise[0] > 1e-8 * rows
+            or np.abs(at.z[0] - start)[logs].max() > 70
+        )
+        if spent and rate > 0.02 and 0.6 < rate / earlier_rate < 1.6:
             running = np.abs(moves) > move / 50
             # Late on, rounding narrows even what the rows leave open.
             wide = free & ~running & (widths[min(stage, 4)] > widths[0] / 30)
@@ -106,9 +111,7 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Mask, top: 
     ratio = np.abs(later).max() / max(np.abs(earlier).max(), 0.01)
     gains = np.diff(objective(FIRST, path[None])[0][0])
     # What is left to gain shrinks as the tether does on the way to a limit, and as its square else.
-    if gains[1] > 1e-3 * gains[0] > 0 and ratio > 0.1:
-        if ratio < 0.4:
-            raise Inconclusive("the objective is too flat at its top to place the maximum")
+    if gains[1] > 1e-3 * gains[0] > 0 and ratio > 0.4:
         running = np.abs(later) > 0.02 * np.abs(later).max()
         limit = np.where(running, later * np.inf, path[-1])
         return Ending(
@@ -118,15 +121,13 @@ def ending(objective: Objective, origin: Array, scales: Array, free: Mask, top: 
             running & False,
         )
     elsewhere = origin + scales * free * np.cos(np.arange(1, len(origin) + 1) ** 2)
-    other = _slackened(objective, elsewhere, scales, free, top)[-1]
-    apart = np.abs(np.nan_to_num((other - path[-1]) / scales))
-    if (
-        apart.max() > 1e-3
-        and np.abs(objective(FIRST, np.array([[other, path[-1]]]))[0] - top).max() > 1e-6
-    ):
+    other = _slackened(objective, elsewhere, scales, free, top)
+    before, apart = np.abs(np.nan_to_num((other - path) / scales))[1:]
+    ridge = (apart > max(1e-3, apart.max() / 100)) & (apart.max() > before.max() / 2)
+    ends = objective(FIRST, np.array([[other[-1], path[-1]]]))[0]
+    if not ridge.any() or np.abs(ends - top).max() > 1e-6:
         raise Inconclusive(UNSETTLED)
-    ridge = apart > max(1e-3, apart.max() / 100)
-    return Ending("ridge" if ridge.any() else "peak", path[-1], ridge & False, ridge)
+    return Ending("ridge", path[-1], ridge & False, ridge)
 
 
 def _slackened(objective: Objective, origin: Array, scales: Array, free: Mask, top: float) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derivations.model.arrays import is_array
 from derivations.model.evaluate import LOG_OF, Compiled, applied, compile_node, compiled
 from derivations.model.nodes import Where
 from derivations.model.sample import Values
@@ -20,6 +21,18 @@ class Log(sp.log):
     @classmethod
     def eval(cls, argument: sp.Expr, base: sp.Expr | None = None) -> None:
         return None
+
+
+class Exp(sp.Function):
+    """An exp that SymPy does not turn back into a product of powers."""
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        return self
+
+
+@compile_node.register
+def _exp(node: Exp) -> Compiled:
+    return applied(np.exp, *node.args)
 
 
 @lru_cache(maxsize=5_000)
@@ -60,7 +73,7 @@ def _tamed(term: sp.Expr) -> sp.Expr:
     if not powers:
         return term
     exponent = sp.factor_terms(sp.Add(*map(log_of, powers)))
-    return sp.Mul(*rest) * sp.exp(exponent, evaluate=False)
+    return sp.Mul(*rest) * Exp(exponent)
 
 
 def _is_high_power(factor: sp.Expr) -> bool:
@@ -107,6 +120,8 @@ def _log(node: Log) -> Compiled:
     (value,) = node.args
     if type(value) in _MORE_LOGS:
         return applied(_MORE_LOGS[type(value)], *value.args)
+    if type(value) in LOG_OF:
+        return applied(LOG_OF[type(value)], *map(_whole_terms_first, value.args))
     if not ((value.is_Add or value.is_Mul) and _is_steep(value)):
         return compiled(sp.log(value, evaluate=False))
     signed = _signed(value)
@@ -116,6 +131,14 @@ def _log(node: Log) -> Compiled:
         return size if sign is _PLUS else np.where((sign < 0) & (size > -np.inf), np.nan, size)
 
     return log
+
+
+def _whole_terms_first(value: sp.Basic) -> sp.Basic:
+    """b + (m - x), for (b + m) - x loses a small b."""
+    if not value.is_Add or is_array(value):
+        return value
+    whole, rest = sp.sift(value.args, lambda term: bool(term.is_integer), binary=True)
+    return sp.Add(sp.Add(*whole), *rest, evaluate=False) if whole and rest else value
 
 
 _PLUS = np.float64(1)

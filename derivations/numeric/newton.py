@@ -5,7 +5,7 @@ whatever the scales and correlations of the unknowns.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.differences import slopes
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.surface import Index, Mask
+from derivations.numeric.surface import FIRST, Index, Mask
 
 # Of z with shape (starts, points, coordinates): the values and their rounding errors.
 Objective = Callable[[Index, Array], tuple[Array, Array]]
@@ -70,14 +70,20 @@ def _step_size(at: Climbs) -> Array:
 def _quadratic(objective: Objective, which: Index, at: Climbs, h: Array) -> tuple[Array, Array]:
     """The gradient and minus the Hessian, in the frame."""
     count = at.frame.shape[2]
-    stencil, first, second = _stencil(count)
+    stencil = _stencil(count)[0]
     values, _ = objective(which, along(at.z, at.frame * h[:, None, None], stencil))
     ahead, behind = values[:, : len(stencil) // 2], values[:, len(stencil) // 2 :]
     bends = (2 * at.value[:, None] - ahead - behind) / h[:, None] ** 2
-    curvature = bends[:, :count, None] * np.eye(count)
+    return (ahead - behind)[:, :count] / (2 * h[:, None]), _matrix(bends, count)
+
+
+def _matrix(bends: Array, count: int) -> Array:
+    """From the second derivatives along the stencil's forward half."""
+    _, first, second = _stencil(count)
+    matrix = bends[:, :count, None] * np.eye(count)
     mixed = (bends[:, count:] - bends[:, first] - bends[:, second]) / 2
-    curvature[:, first, second] = curvature[:, second, first] = mixed
-    return (ahead - behind)[:, :count] / (2 * h[:, None]), curvature
+    matrix[:, first, second] = matrix[:, second, first] = mixed
+    return matrix
 
 
 def climb(
@@ -155,15 +161,40 @@ def is_peak(objective: Objective, which: Index, at: Climbs) -> Mask:
     return at.settled & are_right(falls(objective, which, at)).all(axis=1)
 
 
-def polished(objective: Objective, which: Index, at: Climbs) -> Array:
-    """z after one more step, with a gradient good to rounding."""
-    count = at.frame.shape[2]
-
+def _slopes_along(
+    objective: Objective, which: Index, at: Climbs, ways: Array, rungs: int
+) -> tuple[Array, Array]:
     def moved(steps: Array) -> tuple[Array, Array]:
-        offsets = (steps[0, :, :, None] * np.eye(count)[:, None]).reshape(-1, count)
+        offsets = (steps[0, :, :, None] * ways[:, None]).reshape(-1, ways.shape[1])
         values, noise = objective(which, along(at.z, at.frame, offsets))
         return values.reshape(steps.shape), noise.reshape(steps.shape)
 
-    (gradient, _), (error, _) = slopes(moved, np.full((len(which), count), 0.25), rungs=8)
+    return slopes(moved, np.full((len(which), len(ways)), 0.25), rungs)
+
+
+def polished(objective: Objective, which: Index, at: Climbs) -> Array:
+    """z after one more step, with a gradient good to rounding."""
+    (gradient, _), (error, _) = _slopes_along(objective, which, at, np.eye(at.frame.shape[2]), 8)
     step = np.where((np.abs(gradient) > error) & (np.abs(gradient) < 0.01), gradient, 0.0)
     return along(at.z, at.frame, step[:, None])[:, 0]
+
+
+def weak_peak(objective: Objective, at: Climbs) -> Climbs | None:
+    """Where one climb ends with extrapolated derivatives, if it does so on a peak.
+
+    A peak that is low and bent is no parabola even over the short steps of `climb`.
+    """
+    stencil = _stencil(count := at.frame.shape[2])[0]
+    for _ in range(12):
+        (slope, bends), errors = _slopes_along(
+            objective, FIRST, at, stencil[: len(stencil) // 2], 16
+        )
+        sizes, axes = np.linalg.eigh(np.nan_to_num(_matrix(-bends, count)[0]))
+        if not sizes.min() > 100 * errors[1].max():
+            return None
+        whiten = axes / np.sqrt(sizes)
+        step, frame = slope[:, :count] @ whiten, at.frame @ whiten
+        at = replace(at, z=along(at.z, frame, step[:, None])[:, 0], frame=frame)
+        if np.abs(step).max() < 1e-9 + 3 * errors[0].max():
+            return at
+    return None

@@ -39,10 +39,12 @@ class Posterior:
 
     @property
     def _work(self) -> float:
-        members = [self._surface.members(name) for name in self._names]
-        return (self._joint.cost + 1) * np.prod(
-            [NODES if m is None else len(m) for m in members], dtype=float
-        )
+        surface, work = self._surface, self._joint.cost + 1.0
+        for name in self._names:
+            members = surface.members(name)
+            kinked = any(s.has_rows and s.kind == "kink" for s in surface.deciding(name, ()))
+            work *= NODES + kinked * 100 * surface.cost**0.5 if members is None else len(members)
+        return work
 
     @property
     def _can_nest(self) -> bool:

@@ -155,7 +155,9 @@ def _first_panels(
     if line.breaks.size:
         cuts = rays.z_of(line.breaks[rays.line])
         last = np.where(wanted, edges[:, 1:], 0).max(axis=1, keepdims=True)
-        cuts = np.sort(np.where((cuts > 0) & (cuts < last), cuts, np.nan))
+        heavy = known_or_lowest(logs) > shift[rays.line, None] - 20  # bisection does for the rest
+        within = np.where(heavy[:, :-1] | heavy[:, 1:], edges[:, 1:], 0).max(axis=1, keepdims=True)
+        cuts = np.sort(np.where((cuts > 0) & (cuts < np.minimum(within, last)), cuts, np.nan))
         count = (~np.isnan(cuts)).any(axis=0).sum()
         if count <= MAX_KINKS:
             edges = np.sort(np.concatenate([edges, cuts[:, :count]], axis=1))

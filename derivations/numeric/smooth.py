@@ -12,11 +12,11 @@ from derivations.numeric.limits import is_needle
 from derivations.numeric.newton import Climbs, climb, diagonal, is_peak, polished
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Point, Summit
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.starts import scattered, swept
+from derivations.numeric.starts import GRID_SIZES, grid_peaks, scattered, swept
 from derivations.numeric.surface import Index, Mask, Surface
 from derivations.numeric.switches import EPSILON
 
-STARTS = 9
+STARTS = 8
 MAX_SCATTERED = 8  # coordinates; with more, each climb is too dear to repeat
 
 
@@ -52,8 +52,14 @@ class Survey:
 
 
 def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
-    count = STARTS if all(block.kind == "number" for block in space.blocks) else STARTS // 3
-    starts = scattered(space, z, scales, count)
+    if not all(block.kind == "number" for block in space.blocks):
+        starts = scattered(space, z, scales, STARTS // 4)
+    elif space.count in GRID_SIZES:
+        starts = np.r_[
+            scattered(space, z, scales, 2 * space.count - 1), grid_peaks(space, z, scales, STARTS)
+        ]
+    else:
+        starts = scattered(space, z, scales, 2 * STARTS)
     found = climb(
         space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=60
     )

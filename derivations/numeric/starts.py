@@ -5,10 +5,12 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.coordinates import Block, Coordinates
 from derivations.numeric.peaks import known_or_lowest, thinned
+from derivations.numeric.surface import FIRST
 
 _LOGS = np.r_[-60, -44:-4:4, -4:5, 8:45:4, 60]
 _PLAIN = np.r_[0, np.outer([1, -1], 10.0 ** np.r_[-12:-1:2, -1:2, 2:13:2]).ravel()]
 TRIALS = 48
+GRID_SIZES = {1: 60, 2: 18, 3: 8}  # nodes on an axis, by the number of axes
 
 
 def _hinted(space: Coordinates, block: Block, z: Array, count: int) -> Array:
@@ -42,7 +44,7 @@ def swept(space: Coordinates, sweeps: int = 2) -> tuple[Array, Array]:
 
 
 def scattered(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
-    """The one line's z and other starts, near it or among the hints, with more of the high ones."""
+    """The one line's z and other starts: near it or among the hints, with more of the high ones."""
     rng = np.random.default_rng(0)
     tried = z + 1.5 * scales * rng.standard_normal((TRIALS, space.count))
     tried[(rng.random(tried.shape) < 0.3) & space.is_log(z[None])] = 0
@@ -51,7 +53,28 @@ def scattered(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
         if len(hints := hints[np.isfinite(hints)]):
             column = tried[:, block.place.start]
             column[:] = np.where(rng.random(TRIALS) < 0.6, rng.choice(hints, TRIALS), column)
-    values = known_or_lowest(space.log(np.zeros(1, np.intp), tried[None])[0][0])
+    values = known_or_lowest(space.log(FIRST, tried[None])[0][0])
     order = np.argsort(-values)[: np.isfinite(values).sum()]
     ranks = np.unique((np.linspace(0, 0.85, count) ** 2 * len(order)).astype(int))
     return np.r_[z[None], tried[order[ranks[: len(order)]]]]
+
+
+def grid_peaks(space: Coordinates, z: Array, scales: Array, count: int) -> Array:
+    """The highest points that top all their neighbours on a grid about z, for a few numbers."""
+    size, is_log, axes = GRID_SIZES[space.count], space.is_log(z[None]), []
+    for j, block in enumerate(space.blocks):
+        steps = np.sinh(np.linspace(-2, 2, size // 2 + size // 2 * is_log[j]))
+        hints = _hinted(space, block, z[None], size // 4 if is_log[j] else size)[0]
+        around = z[j] + steps * (2 if is_log[j] else 4 * scales[j])
+        axes.append(np.unique(np.r_[around, hints[np.isfinite(hints)]]))
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    values = known_or_lowest(space.log(FIRST, grid.reshape(1, -1, space.count))[0]).reshape(
+        grid.shape[:-1]
+    )
+    highest = values
+    for axis in range(space.count):
+        place = np.arange(values.shape[axis])
+        before, after = (highest.take(place + step, axis, mode="clip") for step in (-1, 1))
+        highest = np.maximum(highest, np.maximum(before, after))
+    tops = (values == highest) & np.isfinite(values)
+    return grid[tops][np.argsort(-values[tops])[:count]]

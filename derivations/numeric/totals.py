@@ -16,6 +16,7 @@ import sympy as sp
 from derivations.model.arrays import is_array
 from derivations.model.evaluate import Compiled, compiled
 from derivations.model.sample import Array, Sample
+from derivations.numeric.logs import Exp
 from derivations.numeric.outcomes import Point
 from derivations.numeric.switches import names_in
 
@@ -48,7 +49,7 @@ def _plan(
             return ready.setdefault(node, sp.Symbol(f"#{len(ready)}"))
         if node.is_Add:
             return sp.Add(*(prepared_term(term) for term in node.args))
-        if node.is_Mul or node.is_Pow or isinstance(node, sp.exp):
+        if node.is_Mul or node.is_Pow or isinstance(node, sp.exp | Exp):
             return node.func(*map(prepared, node.args), evaluate=False)
         return node
 

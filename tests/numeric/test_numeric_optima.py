@@ -275,3 +275,26 @@ def test_random_points_have_positive_likelihood():
     points = problem(*MAXIMA["where two edges cross"][:2]).points(np.random.default_rng(0), 20)
     assert len(set(points["t"])) == 20
     assert (np.abs(SIX[:, None] - points["t"]) <= points["s"]).all()
+
+
+def test_a_truncated_normal_has_a_maximum_only_if_the_rows_vary_less_than_exponential_ones():
+    density = "sqrt(2 / pi) / s * exp(-(x - t)^2 / (2 * s^2)) / (1 + erf(t / s / sqrt(2)))"
+    for x in np.random.default_rng(0).gamma(0.7, size=(20, 12)):
+        found = problem(model(density, POSITIVE, TS), x).mle
+        assert found.status == ("unique" if x.std() < x.mean() else "none")
+        for t, s in (point.values() for point in found.points):
+            law = stats.truncnorm(-t / s, np.inf, t, s)
+            assert law.stats() == approx((x.mean(), x.var()), rel=1e-7)
+
+
+def test_a_small_shape_is_not_rounded_away_beside_a_count():
+    of = model("BetaBinomial(8, a, b)", "{0, ..., 8}", BOTH)
+    found = problem(of, [8, 2]).log_likelihood({"a": 1.0, "b": 1e-18})
+    assert found == approx(np.log(28 * special.beta(3, 6) * 1e-18), rel=1e-12)
+
+
+def test_a_peak_that_one_small_row_makes_is_found():
+    density = "w * Exponential(rate=1) + (1 - w) * Exponential(rate=r)"
+    x = np.array([0.0001, 0.15, 0.2, 0.6, 1, 2.5])
+    found = problem(model(density, POSITIVE, {"w": UNIT, "r": POSITIVE}), x).mle
+    assert flat(found) == approx([5 / 6, 1e4], rel=0.01)
