@@ -31,7 +31,9 @@ def served(folder: Path) -> Iterator[str]:
 def chromium() -> Iterator[Browser]:
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+        playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        ) as browser,
     ):
         yield browser
 

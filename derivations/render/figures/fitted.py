@@ -186,7 +186,7 @@ def _curves(fit: Fit, unknown: Variable, x: Array) -> Iterator[Series]:
     name, model = unknown.name, fit.model
     others = [other for other in model.unknowns if other is not unknown]
     plain = Writer(model).plain
-    if model.priors:
+    if fit.has_prior:
         log_prior = fit.problem.log_prior_of(name, _along(_best(fit), name, x))
         given = [plain(o.name) for o in others if model.priors[name].formula.has(o.symbol)]
         label = f"prior, given {', '.join(given)} at the MAP" if given else "prior"
@@ -201,7 +201,7 @@ def _curves(fit: Fit, unknown: Variable, x: Array) -> Iterator[Series]:
         label = f"likelihood{held}"
         log_likelihood = fit.problem.log_likelihood(_along(_best(fit, fit.mle), name, x))
     yield Series("line", "likelihood", f"{label} (scaled)", x, _scaled(log_likelihood, x, unknown))
-    if model.priors:
+    if fit.has_prior:
         density = np.full_like(x, np.nan)
         with suppress(Inconclusive):
             density = fit.posterior_density(name, x) if fit.proper else density

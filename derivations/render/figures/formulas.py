@@ -51,10 +51,16 @@ class Formula:
     constants: Mapping[str, Any]
     numeric: Mapping[str, Numeric]
 
+    @property
+    def needs(self) -> set[str]:
+        """The names that its value depends on."""
+        own = {symbol.name for symbol in self.expression.free_symbols}
+        return own.union(*(stand_in.needs for stand_in in self.numeric.values()))
+
     def __call__(self, moving: Values) -> Array:
         """A moving value is a number, or a column with one for each point of the plot."""
         values = {**self.constants, **moving}
-        values |= {name: find(values) for name, find in self.numeric.items()}
+        values |= {name: stand_in.find(values) for name, stand_in in self.numeric.items()}
         return evaluate(without_overflow(self.expression), values).astype(float)
 
 
@@ -116,7 +122,9 @@ class Reader:
             return formula
         if stale := {*self.moving, *self.given} & set(self.fit.values):
             raise InputError(f"{target} has no formula, so it cannot follow {min(stale)}")
-        self.stand_ins[str(target)] = numeric(self.fit, target)
+        self.stand_ins[str(target)] = stand_in = numeric(self.fit, target)
+        if spelled := [name for name in stand_in.needs if isinstance(self.given.get(name), str)]:
+            raise InputError(f"{target} has no formula, so {spelled[0]} must be a plain number")
         return _symbol_like(unknowns.get(target.unknown), str(target))
 
     def _call(self, name: str, given: list[sp.Basic], keywords: dict[str, sp.Basic]) -> sp.Basic:

@@ -66,21 +66,17 @@ class ReadLayer:
         return Series(layer.shape, layer.role, layer.label, x, y, base)
 
     def follows(self, names: Collection[str]) -> bool:
-        symbols = [s for f in self.formulas.values() for s in f.expression.free_symbols]
-        return any(symbol.name in names for symbol in symbols)
+        return any(formula.needs.intersection(names) for formula in self.formulas.values())
 
     def program(self, drawn: Series | Mark, sliders: Collection[str]) -> dict[str, Any]:
         """For `plot.js`: code if a slider moves the layer, and otherwise its points."""
-        if not self.follows(sliders) and not any(f.numeric for f in self.formulas.values()):
+        if not self.follows(sliders):
             return _fixed(drawn)
         try:
             parts = {part: _with_constants(formula) for part, formula in self.formulas.items()}
         except Unprintable as missing:
-            if not {*sliders} & {
-                u.name for u in self.layer.fit.model.unknowns
-            } and not self.follows(sliders):
-                return _fixed(drawn)
-            raise InputError(f"no slider can move {self.layer.texts}: it needs {missing}") from None
+            what = " and ".join(map(str, self.layer.texts.values()))
+            raise InputError(f"no slider can move {what}: the browser lacks {missing}") from None
         return {"shape": self.layer.shape, "scaled": self.layer.scaled, "parts": parts}
 
 

@@ -23,7 +23,7 @@ from derivations.render.writer import Writer
 POINTS = 201
 MAX_FLIPS = 2_000
 
-Sliders = Mapping[str, Sequence[float]]  # name -> [low, first value, high]
+Sliders = Mapping[str, Sequence[Any]]  # name -> [low, first value, high], and perhaps a label
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ def plot(
     drawn = [layer.drawn(first, points) for layer in read]
     series = [part for part in drawn if isinstance(part, Series)]
     marks = tuple(part for part in drawn if isinstance(part, Mark))
+    moved = [part for layer, part in zip(read, drawn, strict=True) if layer.follows(first)]
     if whole and len(points) <= MAX_STEMS and x != "n":
         span = (span[0] - 0.5, span[1] + 0.5)
         series = as_stems(series, span)
@@ -76,7 +77,7 @@ def plot(
         span,
         tuple(series),
         marks,
-        tuple(_reading(mark.role, mark.label, mark.x) for mark in marks if controls),
+        tuple(_reading(m.role, m.label, m.x) for m in moved if isinstance(m, Mark)),
         title,
         y_name,
         span_of(heights, "heights") if heights else None,
@@ -161,12 +162,13 @@ def _sliders(fit: Fit, sliders: Sliders) -> list[dict[str, Any]]:
     controls = []
     for name, numbers in sliders.items():
         with located(f"sliders.{name}"):
-            if len(numbers) != 3 or not numbers[0] <= numbers[1] <= numbers[2]:
-                raise InputError("give [low, first value, high]")
+            if len(numbers) not in (3, 4) or not numbers[0] <= numbers[1] <= numbers[2]:
+                raise InputError("give [low, first value, high], and a label if you like")
             low, high = span_of([numbers[0], numbers[2]], "ends")
         places = stops.by_factors(low, high) if 0 < 50 * low <= high else stops.by_steps(low, high)
         places = [*(map(round, places) if symbols[name].is_integer else places), low, high]
-        controls.append(stops.slider(name, writer.plain(name), numbers[1], places))
+        label = str(numbers[3]) if len(numbers) == 4 else writer.plain(name)
+        controls.append(stops.slider(name, label, numbers[1], places))
     return controls
 
 

@@ -1,7 +1,7 @@
 """What a target means in a plot: its verified formula, or else the numeric side's value."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -19,9 +19,15 @@ from derivations.model.targets import Target
 from derivations.numeric.logs import log_of
 from derivations.verify.verified import Verified
 
-Numeric = Callable[[Values], Any]
 NO_VALUE = sp.Symbol("#none", real=True)  # evaluates to NaN, which SymPy would refuse to compare
 _DERIVATIVES = ("score", "curvature", "newton", "posterior_score", "posterior_curvature")
+
+
+class Numeric(NamedTuple):
+    """A function of the plot's values, and the names among them that it uses."""
+
+    find: Callable[[Values], Any]
+    needs: Sequence[str] = ()
 
 
 def closed_form(verified: Verified, target: Target) -> sp.Basic | None:
@@ -82,7 +88,6 @@ def _where(condition: sp.Basic, then: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
 
 
 def numeric(fit: Fit, target: Target) -> Numeric:
-    """A function of the plot's values; only the unknowns and the new row among them count."""
     problem, name = fit.problem, target.unknown
 
     def batch(values: Values, names: list[str]) -> dict[str, Array]:
@@ -101,13 +106,13 @@ def numeric(fit: Fit, target: Target) -> Numeric:
         "posterior": ([name], lambda at: fit.posterior_density(name, at[name])),
         "predictive": (new_row, lambda at: np.exp(problem.posterior.log_predictive(at))),
     }
-    if target.kind in curves and (fit.model.priors or not target.kind.startswith("p")):
+    if target.kind in curves and (fit.has_prior or not target.kind.startswith("p")):
         names, find = curves[target.kind]
-        return lambda values: find(batch(values, names))[:, None]
+        return Numeric(lambda values: find(batch(values, names))[:, None], names)
     value = _number(fit, target)
     if value is None:
         raise InputError(f"this fit has no {target}")
-    return lambda _: value[:, None] if np.ndim(value) == 1 else value
+    return Numeric(lambda _: value[:, None] if np.ndim(value) == 1 else value)
 
 
 def _number(fit: Fit, target: Target) -> Any:

@@ -64,21 +64,27 @@ def _key(series: Series) -> str:
 
 
 def _drawing(chart: Chart) -> str:
-    paths = [_path(series, _outline(series, chart)) for series in chart.series]
+    margin = max(40, *(8 + 7 * len(words) for _, words in chart.y_ticks))
     lanes = len(chart.marks) + bool(chart.y_name)
     return element(
         "svg",
         element("g", *_ticks(chart), class_="ticks"),
         element("line", x2="100%", y1="100%", y2="100%", class_="axis"),
-        element("svg", *paths, viewBox=f"0 0 {BOX} {BOX}", preserveAspectRatio="none"),
+        *(_layer(series, chart) for series in chart.series),
         *(_mark(mark, len(chart.marks) - lane, chart) for lane, mark in enumerate(chart.marks)),
         _label(chart.x_name, x="50%", y="100%", dy=36, text_anchor="middle", class_="axis-name"),
-        _label(chart.y_name, x=-40, y=4 - LANE * lanes) if chart.y_name else "",
+        _label(chart.y_name, x=-margin, y=4 - LANE * lanes) if chart.y_name else "",
         class_="drawing",
-        style=f"--lanes:{lanes}",
+        style=f"--lanes:{lanes};--margin:{margin}px",
         role="img",
         aria_label=chart.description,
     )
+
+
+def _layer(series: Series, chart: Chart) -> str:
+    """Each series is cut off at the chart's edge, but a dot on the edge is shown whole."""
+    path = _path(series, _outline(series, chart))
+    return element("svg", path, viewBox=f"0 0 {BOX} {BOX}", preserveAspectRatio="none")
 
 
 def _label(words: str, **attributes: object) -> str:
@@ -131,7 +137,8 @@ def _outline(series: Series, chart: Chart) -> str:
     )
     match series.shape:
         case "dots":
-            return "".join(f"M{a} {b}h0" for a, b in zip(x, y, strict=True))
+            dots = zip(x, y, strict=True)
+            return "".join(f"M{a} {b}h0" for a, b in dots if 0 <= a <= BOX and 0 <= b <= BOX)
         case "stems":
             return "".join(f"M{a} {c}V{b}" for a, b, c in zip(x, y, base, strict=True))
         case "band":

@@ -63,7 +63,8 @@ function outline({ shape, x, y, base }, over, heights) {
   const shown = [...x.keys()].filter(known);
   const top = (i) => `${boxed(x[i], over)} ${boxed(y[i], heights)}`;
   const foot = (i) => `${boxed(x[i], over)} ${boxed(base?.[i] ?? 0, heights)}`;
-  if (shape === "dots") return shown.map((i) => `M${top(i)}h0`).join("");
+  const inView = (i) => [share(x[i], over), share(y[i], heights)].every((s) => s >= 0 && s <= 1);
+  if (shape === "dots") return shown.filter(inView).map((i) => `M${top(i)}h0`).join("");
   if (shape === "stems") return shown.map((i) => `M${foot(i)}L${top(i)}`).join("");
   if (shape === "line") return shown.map((i) => (known(i - 1) ? " " : "M") + top(i)).join("");
   return shown.length ? `M${[...shown.map(top), ...shown.reverse().map(foot)].join(" ")}Z` : "";
