@@ -10,6 +10,7 @@ _SMALL_GREEK = (
 )
 GREEK = frozenset(f"{_SMALL_GREEK} Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split())
 _ACCENTS = ("bar", "hat", "tilde")
+_SUFFIXES = (*_ACCENTS, "star", "new", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,10 @@ class Glyph:
     @classmethod
     def of(cls, name: str) -> "Glyph":
         stem, *suffixes = re.findall(r"[^\W_]+", name.removesuffix("^2")) or ["x"]
+        while (
+            suffixes and _is_word(stem) and _is_word(suffixes[0]) and suffixes[0] not in _SUFFIXES
+        ):
+            stem += r"\_" + suffixes.pop(0)  # success_rate is one name
         letter = stem.rstrip("0123456789") or stem
         digits = [stem[len(letter) :]] * (letter != stem)
         return cls(_spelled(letter), squared=name.endswith("^2")).suffixed(*digits, *suffixes)
@@ -47,25 +52,23 @@ class Glyph:
         fits = (letter in GREEK) == (self.letter in GREEK)
         return replace(self, letter=letter if fits else letter[0], bold=True)
 
-    @property
-    def is_word(self) -> bool:
-        return len(self.letter) > 1 and self.letter not in GREEK
-
     def latex(self, exponent: str | None = None) -> str:
         """`exponent` stands in place of the glyph's own square."""
         text = _letters(self.letter, longest_italic=1)
         if self.bold:
             text = rf"\boldsymbol{{{text}}}" if self.letter in GREEK else rf"\mathbf{{{text}}}"
         if self.accent:
-            text = (
-                rf"\{'widehat' if self.is_word and self.accent == 'hat' else self.accent}{{{text}}}"
-            )
+            text = rf"\{'widehat' if _is_word(self.letter) and self.accent == 'hat' else self.accent}{{{text}}}"
         if self.subscripts:
             parts = [_letters(part, longest_italic=2) for part in self.subscripts]
             indices = all(len(part) == 1 and part.isalpha() for part in parts)
             text += f"_{{{('' if indices else ',').join(parts)}}}"
         above = "*" * self.starred + ("2" * self.squared if exponent is None else exponent)
         return f"{text}^{{{above}}}" if above else text
+
+
+def _is_word(text: str) -> bool:
+    return len(text) > 1 and text not in GREEK and not text.isdigit()
 
 
 def _spelled(word: str) -> str:
@@ -80,7 +83,7 @@ def _spelled(word: str) -> str:
 def _letters(word: str, longest_italic: int) -> str:
     if word in GREEK:
         return "\\" + word
-    if not word.isalnum():
+    if not word.replace(r"\_", "").isalnum():
         return word  # an index that is LaTeX already, as in θ_{x_i}
     if not word.isascii():
         return rf"\text{{{word}}}"

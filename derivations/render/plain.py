@@ -62,6 +62,8 @@ def _node(node: Element) -> str:
             return f"{_closed(parts[0], '[+−/∑∏]')}/{_closed(parts[1], single=True)}"
         case "msqrt":
             return "√" + _closed(_row(node).strip(), single=True)
+        case "mover" if len(parts[0]) > 2:
+            return f"hat({parts[0]})" if _ACCENTS.get(parts[1]) == "\u0302" else f"mean({parts[0]})"
         case "mover":
             return parts[0] + _ACCENTS.get(parts[1], parts[1])
         case "msub" | "munder" | "msubsup" | "munderover" if parts[0] in ("∑", "∏", "min", "max"):

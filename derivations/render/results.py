@@ -199,6 +199,8 @@ def verdict(writer: Writer, target: Target, case: Case) -> Words:
     match case.status:
         case "interval" if case.ends and case.ends[0] == case.ends[1]:
             return verdict(writer, target, Case(case.when, case.ends[0]))
+        case "interval" if case.ends == (-sp.oo, sp.oo):
+            return words("every value is a maximum")
         case "interval" if case.ends:
             low, high = (Math(writer.right(target, end, small=True)) for end in case.ends)
             return words("every value from ", low, " to ", high, " is a maximum")

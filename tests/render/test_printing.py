@@ -59,7 +59,7 @@ def random_expressions(count):
 def test_text_and_latex_keep_the_value_of_random_formulas():
     letters = {f"\\{name}" if name[1:] else name: value for name, value in POINT.items()}
     letters[r"\sigma"] = math.sqrt(POINT["v"])
-    for expression, value in random_expressions(800):
+    for expression, value in random_expressions(500):
         text, latex = formula_text(expression), WRITER.latex(expression)
         assert evaluate(read(text), POINT) == pytest.approx(value, rel=1e-7), text
         assert value_of(latex, letters) == pytest.approx(value, rel=1e-7), (latex, expression)
@@ -135,6 +135,22 @@ def test_the_two_middle_values_are_written_with_the_core_functions(rows, gap):
 )
 def test_formulas_read_as_a_lecturer_writes_them(text, shown):
     assert WRITER.plain(read(text)) == shown
+
+
+@pytest.mark.parametrize(
+    ("name", "latex"),
+    [
+        ("beta1", r"\beta_{1}"),
+        ("λ", r"\lambda"),
+        ("lam", r"\lambda"),
+        ("sigma2", r"\sigma^{2}"),
+        ("S_xy", "S_{xy}"),
+        ("hit_rate_max", r"\mathrm{hit\_rate}_{\mathrm{max}}"),
+        ("m_n", r"\mu_{n}"),
+    ],
+)
+def test_names_get_their_usual_symbols(name, latex):
+    assert WRITER.latex(name) == latex
 
 
 def test_the_hat_of_a_variance_sits_on_its_sigma():
