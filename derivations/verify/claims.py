@@ -5,13 +5,11 @@ from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice, tee
 
-import numpy as np
 import sympy as sp
 
 from derivations.derive.derive import derive
 from derivations.errors import located
 from derivations.model.model import Model
-from derivations.model.sample import Sample
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
@@ -19,19 +17,19 @@ from derivations.verify.compare import Finding
 from derivations.verify.corners import ACCURACY, cell_trials, corner_trials
 from derivations.verify.counterexamples import counterexample
 from derivations.verify.diagnosis import diagnose
-from derivations.verify.edits import is_generic, is_in_range, simpler
+from derivations.verify.edits import is_generic
 from derivations.verify.guards import check_density
 from derivations.verify.identity import with_named_priors
 from derivations.verify.proof import derived_formula, is_proved
 from derivations.verify.reading import DENSITIES, Claim, claim_text, read_claim
 from derivations.verify.regions import centre_of_region, condition_for
 from derivations.verify.search import Tally, ordinary_trials, search
+from derivations.verify.shrinking import smallest
 from derivations.verify.trial import Trial
 from derivations.verify.verdicts import Judgement
 from derivations.verify.verified import MIN_CASES, verify
 
 UNPROVED_CASES = 45
-SHRINKING_STEPS = 25
 
 
 def check(model: Model, claims: Iterable[Claim], given: str | None = None) -> list[Judgement]:
@@ -117,7 +115,7 @@ class _Court:
 
     def _against(self, text: str, tally: Tally, formula: sp.Basic | None) -> Judgement:
         claim = tally.assertion
-        found = counterexample(*_smallest(tally))
+        found = counterexample(*smallest(tally))
         example = f"For {found.place} it gives {found.claimed}, but the true value is {found.true}."
         true = None if formula is None else formula_text(formula)
         ending = [f"The true formula is {claim.target} = {true}"] if true else []
@@ -136,32 +134,6 @@ class _Court:
         return replace(
             judgement, verdict="conditional", sentences=(opening, example, *ending), condition=where
         )
-
-
-def _smallest(tally: Tally) -> tuple[Sample, Finding]:
-    """Simplify a counterexample for as long as it stays one, and a plain one."""
-
-    def plainness(finding: Finding) -> tuple[bool, bool]:
-        finite = isinstance(finding.claimed, str) or bool(np.isfinite(finding.claimed).all())
-        return finite, finding.error > 1e-3
-
-    def still(candidate: Trial) -> Finding | None:
-        probe = Tally(tally.assertion, unsure_below=min(ACCURACY, finding.error / 2))
-        probe.add(candidate)
-        return next((f for _, f in probe.differed if plainness(f) >= plainness(finding)), None)
-
-    trial, finding = max(tally.differed, key=lambda pair: (plainness(pair[1]), -pair[0].sample.n))
-    tried, queue = {trial.key}, simpler(trial.sample, trial.model)
-    while len(tried) < SHRINKING_STEPS and (sample := next(queue, None)):
-        candidate = Trial(trial.derivation, sample, trial.tolerance)
-        if candidate.key not in tried and is_in_range(sample, trial.model):
-            tried.add(candidate.key)
-            if better := still(candidate):
-                trial, finding, queue = candidate, better, simpler(sample, trial.model)
-    for digits in (1, 2) if finding.at else ():
-        if better := still(Trial(trial.derivation, trial.sample, trial.tolerance, digits)):
-            return trial.sample, better
-    return trial.sample, finding
 
 
 def _why_undecided(tally: Tally) -> str:

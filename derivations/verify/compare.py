@@ -23,6 +23,7 @@ from derivations.verify.identity import Refuted
 from derivations.verify.trial import Trial
 from derivations.verify.truths import Truth, is_within_reach, truth
 
+PLAIN = 1e-3  # an error that no one would put down to rounding
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _STATUS_WORDS = {
     "unique": "a single finite value",
@@ -159,12 +160,14 @@ def _compare_values(
         if wrong.any():
             place = wrong.argmax()
             return Finding(np.inf, f"{assertion.sign} 0", expected[place], taken(true.at, place))
-    worst = errors.argmax()
+    error, worst = errors.max(), errors.argmax()
+    if true.in_logs and error > PLAIN:  # a difference far out in a tail convinces no one
+        worst = np.where(errors > PLAIN, np.fmax(expected, -1e300), -np.inf).argmax()
     agreeing = (errors >= 0) & (errors <= trial.tolerance) & _all(np.isfinite(expected))
     shown = _from_log if true.in_logs else np.asarray
     distinct = len(np.unique(_largest(expected[agreeing])))
     return Finding(
-        errors[worst],
+        error,
         shown(claimed[worst]),
         shown(expected[worst]),
         taken(true.at, worst),
@@ -229,9 +232,7 @@ def _compare_optimum(
     if assertion.value is None:
         return Finding(0.0)
     is_placed = bool(true.at) and np.isfinite(true.values).all()
-    if not assertion.status and not (
-        is_placed and (true.status == "unique" or true.values.ndim == 1)
-    ):
+    if not assertion.status and not (is_placed and _is_one_place(true)):
         return None  # a formula need not pick from a ridge, an endless plateau or a face
     if true.status == "interval" and (not true.at or true.values.ndim > 1):
         return Finding(0.0)
@@ -251,6 +252,13 @@ def _compare_optimum(
     errors = _errors(claimed, expected, true.floor)
     best = errors.argmin()
     return Finding(errors[best], claimed[best], expected[best])
+
+
+def _is_one_place(true: Truth) -> bool:
+    """A plateau of numbers is a place too; the singular matrices are many."""
+    if true.values.ndim == 1 or true.status == "unique":
+        return True
+    return true.status != "interval" and true.values.shape[-1] == 1
 
 
 def _compare_limit(assertion: Assertion, trial: Trial, true: Truth, values: Values) -> Finding:

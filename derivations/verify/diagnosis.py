@@ -1,6 +1,7 @@
 """What a wrong claim really is: another quantity, or the right one after one small repair."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, combinations
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from derivations.errors import InputError
 from derivations.model.evaluate import evaluate
 from derivations.model.families import Distribution
 from derivations.model.model import Model
@@ -17,7 +19,7 @@ from derivations.model.targets import KINDS, Target
 from derivations.model.unparse import formula_text
 from derivations.numeric.outcomes import Point
 from derivations.verify.assertions import Assertion
-from derivations.verify.search import Tally
+from derivations.verify.search import Tally, top_up
 from derivations.verify.trial import Trial
 
 CONFIRMATIONS = 5
@@ -57,9 +59,9 @@ def diagnose(claim: Assertion, trials: Sequence[Trial]) -> str | None:
     guesses = [_relatives, _unnormalised, _parameters, _conventions, _slips, _counts]
     for sentence, guess in (pair for source in guesses for pair in source(claim, model)):
         tally = Tally(guess, CONFIRMATIONS, in_floats=True)
-        for trial in trials:
-            if tally.is_open:
-                tally.add(trial)
+        is_real = not (isinstance(guess.value, sp.Basic) and guess.value.has(sp.I, sp.zoo, sp.nan))
+        with suppress(InputError):  # a repair may give a family a parameter that it cannot have
+            top_up([tally], [tally], trials if is_real else ())
         if len(tally.agreed) >= CONFIRMATIONS:
             return sentence
     return None

@@ -13,7 +13,7 @@ from derivations.model.nodes import N, RowMax, RowMin, RowSum
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
 from derivations.numeric.switches import names_in
-from derivations.verify.assertions import Assertion, density_of, holds, subject
+from derivations.verify.assertions import Assertion, Mask, density_of, holds, subject
 from derivations.verify.compare import Finding
 from derivations.verify.corners import ACCURACY
 from derivations.verify.edits import is_generic, is_in_range, neighbours, repeated
@@ -86,14 +86,19 @@ def _best(
     masks = {c: np.array([holds(c, values).all() for values in cases]) for c in usable}
     masks = {c: mask for c, mask in masks.items() if not mask.all() and mask.any()}
     good = np.arange(len(cases)) < len(agreed)
+    generic = np.array([is_generic(trial.sample) for trial, _ in agreed + differed])
+
+    def cover(mask: Mask) -> int:
+        return mask.sum() if (mask & generic).any() else 0  # isolated samples are no region
+
     options: list[tuple[float, tuple[sp.Basic, ...]]] = [
-        (mask.sum(), (c,)) for c, mask in masks.items() if not (mask & ~good).any()
+        (cover(mask), (c,)) for c, mask in masks.items() if not (mask & ~good).any()
     ]
     for first, second in combinations(masks, 2):
         if not ((both := masks[first] & masks[second]) & ~good).any():
-            options.append((0.8 * both.sum(), (first, second)))
-    cover, clauses = max(options, key=lambda option: option[0], default=(0, ()))
-    return sp.And(*clauses) if cover else None
+            options.append((0.8 * cover(both), (first, second)))
+    covered, clauses = max(options, key=lambda option: option[0], default=(0, ()))
+    return sp.And(*clauses) if covered else None
 
 
 def _candidates(claim: Assertion, derivation: Derivation) -> Iterator[sp.Basic]:
@@ -113,7 +118,7 @@ def _candidates(claim: Assertion, derivation: Derivation) -> Iterator[sp.Basic]:
         and isinstance(range_ := model[target.unknown].range, Interval)
     ):
         yield range_.contains(own[0])
-    numbers = [known.symbol for known in model.known if known.symbol.is_Symbol]
+    numbers = [v.symbol for v in model.known + model.unknowns if v.symbol.is_Symbol]
     columns = [column.symbol for column in model.columns if column.symbol.is_Symbol]
     statistics = [gather(column) for column in columns for gather in (RowSum, RowMin, RowMax)]
     limits = sorted({0, 1, 2, *(abs(c) for c in sp.Tuple(*own).atoms(sp.Rational))})[:8]

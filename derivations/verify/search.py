@@ -15,7 +15,7 @@ from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.switches import names_in
 from derivations.verify.assertions import Assertion
 from derivations.verify.budget import Budget
-from derivations.verify.compare import Finding, compare, may_apply
+from derivations.verify.compare import PLAIN, Finding, compare, may_apply
 from derivations.verify.identity import Refuted
 from derivations.verify.procedures import Raised, precisely
 from derivations.verify.samples import OPENING, Style, exact_style, ordinary_styles, sample_in
@@ -86,7 +86,7 @@ class Tally:
             or not isinstance(value, sp.Expr | Distribution)
         ):
             return False
-        return not (1e-3 < finding.error < np.inf and trial.tolerance == TOLERANCE)
+        return not (PLAIN < finding.error < np.inf and trial.tolerance == TOLERANCE)
 
     def add(self, trial: Trial) -> None:
         if trial.key in self.seen or not may_apply(self.assertion, trial):

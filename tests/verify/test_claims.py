@@ -214,6 +214,18 @@ def test_catalogue_formulas_pasted_back_are_right_and_their_mutants_are_not(path
     assert verdicts == [True] * len(formulas) + [False] * len(wrong)
 
 
+def test_claims_about_vectors_and_matrices():
+    def verdicts(name, *claims):
+        return [j.verdict for j in check(load_model(pipeline.find(name)), claims)]
+
+    counts, total = "(alpha[j] + sum(x == j))", "(sum(alpha[i], i=K) + n)"
+    mean = f"posterior_mean.theta = vector({counts} / {total}, j=K)"
+    mode = f"map.theta = vector(({counts} - 1) / ({total} - K), j=K)"
+    assert verdicts("categorical-dirichlet", mean, mode) == ["right", "conditional"]
+    right = "map.beta = inverse(sum(x * transpose(x)) + v / t * identity(d)) * sum(y * x)"
+    assert verdicts("ridge", right, right.replace("v / t", "t / v")) == ["right", "wrong"]
+
+
 def test_a_claim_about_the_posterior_needs_a_prior():
     with pytest.raises(InputError, match="needs a prior"):
         judged("median", "map.theta = 0")

@@ -10,7 +10,10 @@ import pytest
 import sympy as sp
 from verify_models import derivation, model
 
+from derivations import pipeline
+from derivations.derive.derive import derive
 from derivations.derive.records import Case, Definition, Derivation, Result, Section, Step, say
+from derivations.model.build import load_model
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.problem import Problem
@@ -172,6 +175,19 @@ def test_a_wrong_jeffreys_prior_takes_all_that_rests_on_it():
     left = verify(replace(derived, model=replace(derived.model, priors={"r": prior}))).derivation
     assert not left.model.priors and Target("mle", "r") in left.results
     assert not {"posterior", "map", "predictive"} & {target.kind for target in left.results}
+
+
+@pytest.mark.parametrize("name", ["mvn-mean", "multinomial-dirichlet"])
+def test_a_wrong_posterior_of_a_vector_fails_the_identity(name):
+    derived = derive(load_model(pipeline.find(name)))
+    target = next(target for target in derived.results if target.kind == "posterior")
+    *others, last = (member := derived.results[target].main.value).args[1:]
+    wrong = Result.always(target, member.family(*others, 2 * last))
+    evidence = derived.results[Target("log_evidence")]
+    verified = verify(
+        replace(derived, sections=(), results={target: wrong, evidence.target: evidence})
+    )
+    assert not verified.derivation.results and not verified.failures[0].inconclusive
 
 
 def test_only_verify_makes_a_verified():
