@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from derivations.model.arrays import Dot, MultiGamma, factors
+from derivations.model.arrays import Dot, MultiGamma, Rank, factors
 from derivations.model.nodes import OVER_ROWS, BetaFunction, N, OverRows, RowSum
 
 
@@ -190,7 +190,7 @@ class Order:
     def _comparison(self, relation: sp.Rel) -> list[sp.Basic | str]:
         """Its subject on the left: k < n, x > θ, a > 1."""
         left, right = relation.args
-        later = self.role(right) > self.role(left) and not (right.is_Add or right.is_Mul)
+        later = self.role(right) > self.role(left) and (right.is_Symbol or right.func is Rank)
         simpler = right.is_Symbol and left.is_Add and self.role(right) != Role.SIZE
         if left.is_number or later or simpler:
             relation = relation.reversed

@@ -8,6 +8,7 @@ from derivations.derive.records import Step
 from derivations.errors import InputError, suggestion
 from derivations.model.targets import KINDS, Target
 from derivations.render import results, steps
+from derivations.render.cards import Card, Deck
 from derivations.render.numerals import TIMES, numeral
 from derivations.render.words import Words, listed, words
 from derivations.render.writer import Writer
@@ -54,13 +55,12 @@ class Document:
         return results.in_order(self.derivation, self.derivation.results)
 
     @cached_property
-    def cards(self) -> list[results.Card]:
-        return results.cards(self.verified, self.writer, self.targets)
+    def cards(self) -> list[Card]:
+        shown = results.in_order(self.derivation, {*self.targets, *self.derivation.missing})
+        return self.cards_of(shown)
 
-    @cached_property
-    def gaps(self) -> list[results.Gap]:
-        missing = results.in_order(self.derivation, self.derivation.missing)
-        return results.gaps(self.derivation, self.writer, missing)
+    def cards_of(self, targets: Iterable[Target]) -> list[Card]:
+        return list(Deck(self.verified, self.writer).cards(targets))
 
     @cached_property
     def parts(self) -> list[Part]:

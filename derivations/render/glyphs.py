@@ -58,7 +58,8 @@ class Glyph:
         if self.bold:
             text = rf"\boldsymbol{{{text}}}" if self.letter in GREEK else rf"\mathbf{{{text}}}"
         if self.accent:
-            text = rf"\{'widehat' if _is_word(self.letter) and self.accent == 'hat' else self.accent}{{{text}}}"
+            wide = "wide" * (self.accent == "hat" and _is_word(self.letter))
+            text = rf"\{wide}{self.accent}{{{text}}}"
         if self.subscripts:
             parts = [_letters(part, longest_italic=2) for part in self.subscripts]
             indices = all(len(part) == 1 and part.isalpha() for part in parts)

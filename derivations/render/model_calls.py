@@ -17,6 +17,7 @@ from derivations.fit.table import Layout
 from derivations.model.families import Distribution
 from derivations.model.targets import KINDS, Target
 from derivations.render import results, steps
+from derivations.render.cards import anchor
 from derivations.render.claims import Claim, judged
 from derivations.render.document import Document
 from derivations.render.fit_calls import FitCalls
@@ -46,9 +47,9 @@ class ModelCalls:
     def link(self, text: str = "", target: str = "") -> Markup:
         if self._folder is None:
             raise InputError(f"{self.name} has no page on this site")
-        anchor = f"#{results.anchor(self._carded(target))}" if target else ""
+        place = f"#{anchor(self._carded(target))}" if target else ""
         label = printed(text or self.title, ".md")
-        return Markup(f"[{label}]({self._folder}{quote(self.name)}.md{anchor})")
+        return Markup(f"[{label}]({self._folder}{quote(self.name)}.md{place})")
 
     def equation(self, target: str, main: bool = False, spelled: bool = False) -> Markup:
         return _latex("".join(self._sides(self._document.target(target), main, spelled)))
@@ -86,12 +87,9 @@ class ModelCalls:
         return placed("statement.html", lines=self._document.statement)
 
     def results(self, *targets: str) -> Markup:
-        document, chosen = self._document, list(map(self._carded, targets))
-        found = [target for target in chosen if target in self._derivation.results]
-        missing = [target for target in chosen if target not in found]
-        cards = results.cards(document.verified, self._writer, found) if chosen else document.cards
-        gaps = results.gaps(self._derivation, self._writer, missing) if chosen else document.gaps
-        return placed("results.html", cards=cards, gaps=gaps, anchored=False)
+        document = self._document
+        cards = document.cards_of(map(self._carded, targets)) if targets else document.cards
+        return placed("results.html", cards=cards, anchored=False)
 
     def steps(self, *parts: str) -> Markup:
         return placed("steps.html", lines=steps.lines(self._writer, self._document.steps_of(parts)))
@@ -101,7 +99,7 @@ class ModelCalls:
 
     def code(self, target: str) -> Markup:
         result = self._result(self._document.target(target))
-        (card,) = results.cards(self._document.verified, self._writer, [result.target])
+        (card,) = self._document.cards_of([result.target])
         return placed("source.html", text=card.code)
 
     def claim(self, text: str, given: str | None = None, expect: str | None = None) -> Claim:

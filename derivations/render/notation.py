@@ -8,7 +8,7 @@ import sympy as sp
 
 from derivations.derive.records import Definition
 from derivations.model.arrays import is_array
-from derivations.model.model import Model
+from derivations.model.model import Model, Variable
 from derivations.model.nodes import OverRows
 from derivations.model.ordering import Order, Role
 from derivations.model.ranges import Interval, Vectors
@@ -95,7 +95,7 @@ class Notation:
         """What a distribution is of: `θ | D`."""
         if target.kind.startswith("predictive"):
             new = ", ".join(self.glyph(x.new).latex() for x in self.model.observed)
-            given = [self.glyph(t.new).latex() for t in self.model.covariates]
+            given = [self.glyph(t.new).latex() for t in self._predictors]
             return rf"{new} \mid {', '.join([*given, self.data])}"
         unknown = self.symbol(target.unknown) if target.unknown else self._all_unknowns
         given = self._given(target, value) + [self.data] * (target.kind != "prior")
@@ -168,6 +168,13 @@ class Notation:
             return rf"\frac{{\partial {function}}}{{\partial {own}}}"
         squared = f"({own})^{{2}}" if "^" in own else f"{own}^{{2}}"
         return rf"\frac{{\partial^{{2}} {function}}}{{\partial {squared}}}"
+
+    @property
+    def _predictors(self) -> list[Variable]:
+        """The covariates but for a flag that only says which rows are censored."""
+        model = self.model
+        flags = model.right_censored.free_symbols - model.likelihood.free_symbols
+        return [t for t in model.covariates if t.symbol not in flags]
 
     @property
     def _likelihood(self) -> str:

@@ -92,7 +92,9 @@ def _is_cases(table: Element) -> bool:
 
 def _script(text: str, small: dict[str, str], sign: str) -> str:
     text = text.removesuffix(_SOFT)
-    if all(letter in small for letter in text) and (len(text) < 3 or not text.isalpha()):
+    if all(letter in small for letter in text) and (
+        len(text) < 3 or not text.isalpha() or text in ("min", "max")
+    ):
         return "".join(small[letter] for letter in text)
     simple = re.fullmatch(r"[\w,]+", text) if sign == "_" else re.fullmatch(r"[0-9.]+|\S", text)
     return f"{sign}{text}{_SOFT}" if simple else f"{sign}({text}){_SOFT}"

@@ -1,20 +1,16 @@
-"""Results as cards: the formula, when it holds, and what happens otherwise."""
+"""A result and its cases, as formulas and as sentences."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import sympy as sp
 
 from derivations.derive.records import Case, Definition, Derivation, Result
 from derivations.model.arrays import is_array
 from derivations.model.targets import KINDS, Target
-from derivations.render.code import numpy_code
 from derivations.render.latex_logic import brace
-from derivations.render.steps import with_names
-from derivations.render.tex import BREAK, unbroken
-from derivations.render.words import Math, Words, capitalised, cased, listed, words
+from derivations.render.tex import BREAK
+from derivations.render.words import Math, Words, capitalised, cased, words
 from derivations.render.writer import Writer
-from derivations.verify.verified import Verified
 
 # The kinds that have a card, in the order shown.
 TITLES = {
@@ -31,34 +27,7 @@ TITLES = {
     "mle_bias": "Bias of the MLE",
     "mle_var": "Variance of the MLE",
 }
-_OBJECTIVES = {"mle": "likelihood", "map": "posterior density"}
-
-
-@dataclass(frozen=True)
-class Card:
-    """`notes` are the main case's remark and then the other cases."""
-
-    target: Target
-    anchor: str
-    title: Words
-    badge: str
-    formulas: tuple[Math, ...]
-    notes: tuple[Words, ...]
-    latex: str
-    code: str
-
-
-@dataclass(frozen=True)
-class Gap:
-    """Quantities that have no formula here, for one reason."""
-
-    anchors: tuple[str, ...]
-    title: Words
-    reason: Words
-
-
-def anchor(target: Target) -> str:
-    return str(target).replace(".", "-")
+OPTIMA = {"mle": "likelihood", "map": "posterior density"}  # and what each maximises
 
 
 def in_order(derivation: Derivation, targets: Iterable[Target]) -> list[Target]:
@@ -76,56 +45,6 @@ def title(writer: Writer, target: Target) -> Words:
         joint = " for " if target.kind in ("fisher", "mle_bias", "mle_var") else " of "
         return words(name, joint, writer.math(target.unknown))
     return words(name)
-
-
-def cards(verified: Verified, writer: Writer, targets: Iterable[Target]) -> list[Card]:
-    """A name is defined on the first card that uses it."""
-    derivation, made = verified.derivation, []
-    seen: set[Definition] = set()
-    exceptions: dict[tuple[str | Words, ...], Target] = {}
-    for target in targets:
-        result = derivation.results[target]
-        used = definitions_in(derivation, parts_of(result))
-        fresh = [definition for definition in used if definition not in seen]
-        seen.update(used)
-        copied = with_names(writer, equation(writer, result), used)
-        main, *others = result.cases
-        has_formula = bool(main.ends) or (main.status == "unique" and main.value is not None)
-        notes = [_case(writer, result, case, "Otherwise") for case in others]
-        earlier = exceptions.setdefault((target.kind, *notes), target)
-        if earlier != target and len(notes) > 1:
-            notes = [words("Otherwise, as for ", writer.math(earlier), ".")]
-        if not has_formula:
-            notes.insert(0, _case(writer, result, main, ""))
-        elif main.note:
-            notes.insert(0, writer.words(main.note))
-        made.append(
-            Card(
-                target,
-                anchor(target),
-                title(writer, target),
-                _badge(verified, result),
-                with_names(writer, main_line(writer, result) if has_formula else "", fresh),
-                tuple(notes),
-                unbroken(r" \quad ".join(line.latex for line in copied)),
-                numpy_code(derivation, result, used),
-            )
-        )
-    return made
-
-
-def gaps(derivation: Derivation, writer: Writer, targets: Iterable[Target]) -> list[Gap]:
-    by_reason: dict[Words, list[Target]] = {}
-    for target in targets:
-        by_reason.setdefault(writer.words(derivation.missing[target]), []).append(target)
-    return [
-        Gap(
-            tuple(map(anchor, group)),
-            listed((title(writer, t) for t in group), " · ", " · "),
-            reason,
-        )
-        for reason, group in by_reason.items()
-    ]
 
 
 def parts_of(result: Result) -> list[sp.Basic]:
@@ -178,7 +97,7 @@ def outcome(writer: Writer, result: Result, case: Case) -> str:
     return writer.right(result.target, case.value) + remark
 
 
-def _case(writer: Writer, result: Result, case: Case, opening: str) -> Words:
+def sentence(writer: Writer, target: Target, case: Case, opening: str) -> Words:
     """One case as a sentence."""
     small = writer.small
     condition = (
@@ -189,13 +108,13 @@ def _case(writer: Writer, result: Result, case: Case, opening: str) -> Words:
     if note and case.status in ("unbounded", "infinite", "improper"):
         said = note  # it is the verdict, with its reason
     else:
-        said = words(verdict(writer, result.target, case), ".", " " * bool(note), note)
+        said = words(verdict(writer, target, case), ".", " " * bool(note), note)
     return words(lead, ", " * bool(lead), cased(said, upper=not lead))
 
 
 def verdict(writer: Writer, target: Target, case: Case) -> Words:
     """What a case says, as a clause."""
-    objective = _OBJECTIVES.get(target.kind, "density")
+    objective = OPTIMA.get(target.kind, "density")
     match case.status:
         case "interval" if case.ends and case.ends[0] == case.ends[1]:
             return verdict(writer, target, Case(case.when, case.ends[0]))
@@ -212,7 +131,7 @@ def verdict(writer: Writer, target: Target, case: Case) -> Words:
             return words(f"the {objective} grows without limit at ", place)
         case "unbounded":
             return words(f"the {objective} grows without limit")
-        case "none" if target.kind in _OBJECTIVES:
+        case "none" if target.kind in OPTIMA:
             return words("there is no maximum")
         case "infinite":
             return words("it is infinite")
@@ -221,11 +140,3 @@ def verdict(writer: Writer, target: Target, case: Case) -> Words:
     if case.value is None:
         return words("it does not exist")
     return words(Math(writer.left(target, case.value) + writer.right(target, case.value, True)))
-
-
-def _badge(verified: Verified, result: Result) -> str:
-    check = verified.checks.get(result.target)
-    checked = f"checked on {check.cases} cases" if check else "checked"
-    if result.target.kind not in _OBJECTIVES:
-        return checked
-    return f"proved, and {checked}" if result.proved else f"{checked}, not proved"

@@ -19,7 +19,6 @@ from derivations.render.tex import BREAK
 from derivations.render.words import Math, Words, words
 from derivations.render.writer import Writer
 
-_OPTIMA = ("mle", "map")
 _SPREADS = ("posterior_var", "fisher", "mle_var")
 
 
@@ -43,6 +42,10 @@ class Example:
             elif targets:
                 raise InputError(f"there is no {target} for these data. {' '.join(self.fit.notes)}")
         return lines if targets else [*lines, *self._uncertainties()]
+
+    @property
+    def notes(self) -> list[Words]:
+        return list(map(self.writer.mentioning, self.fit.notes))
 
     def case(self, target: Target) -> Case | None:
         """The case of a closed form that applies to these numbers."""
@@ -105,15 +108,15 @@ class Example:
             )
         if value is not None:
             how = "" if case else ", found numerically"
-            how = how if target.kind in _OPTIMA else self._approximation or how
+            how = how if target.kind in results.OPTIMA else self._approximation or how
             return _line(words(title, how), writer.latex(target) + equals(value))
         if case and case.value is not None:
             support = writer.proviso(self.derivation.results[target].support, "for")
             return _line(
                 title, writer.left(target, case.value) + self.numbers.partly(case.value) + support
             )
-        if target.kind in _OPTIMA and (estimate := getattr(self.fit, target.kind)):
-            return _line(words(title, ". ", estimate.reason))
+        if target.kind in results.OPTIMA and (estimate := getattr(self.fit, target.kind)):
+            return _line(words(title, ". ", writer.mentioning(estimate.reason)))
         return None
 
     def _gives(self, formula: sp.Basic | None, value: Any) -> bool:
@@ -130,7 +133,7 @@ class Example:
 
     def _value(self, target: Target) -> Any:
         """The fit's own number, which is computed with more care than a formula as written."""
-        if target.kind in _OPTIMA:
+        if target.kind in results.OPTIMA:
             estimate = getattr(self.fit, target.kind)
             return estimate.point[target.unknown] if estimate and estimate.point else None
         if target.kind in _SPREADS and is_array(self.fit.model[target.unknown].symbol):

@@ -1,5 +1,6 @@
 """Expressions, sentences and ranges in one model's notation."""
 
+import re
 from dataclasses import replace
 
 import sympy as sp
@@ -43,6 +44,12 @@ class Writer:
         first, *texts = prose.text.split("{}")
         formulas = (Math(self.small(value)) for value in prose.mathematics)
         return words(first, *(part for pair in zip(formulas, texts, strict=True) for part in pair))
+
+    def mentioning(self, sentence: str) -> Words:
+        """A plain sentence with the unknowns' symbols for their names, where no word is meant."""
+        names = "|".join(map(re.escape, self.notation.unknowns - {"a", "A", "I"})) or "(?!)"
+        parts = re.split(rf"(?<![\w.'-])({names})(?![\w'=-])", sentence)
+        return words(*(self.math(part) if place % 2 else part for place, part in enumerate(parts)))
 
     def right(self, target: Target, value: sp.Basic, small: bool = False) -> str:
         """In a line about an optimum the unknowns stand at it, so they wear hats."""

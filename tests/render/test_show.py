@@ -78,6 +78,12 @@ def test_the_worked_example_puts_the_numbers_into_the_formula():
     assert "<mfrac><mn>6</mn><mn>10</mn></mfrac>" in page and "found numerically" in page
 
 
+def test_an_estimate_without_a_formula_keeps_its_place_and_shows_its_equation():
+    text = show.as_text(pipeline.verified("coin-normal-prior"))
+    card = text[text.index("MAP estimate") : text.index("Posterior")]
+    assert "no formula" in card and "θ̂³" in card
+
+
 def test_a_fit_without_its_priors_values_shows_the_mle_alone():
     verified = pipeline.verified("exponential-gamma")
     page = show.fit_as_html(fit(verified, read(verified.model, [1, 3]).sample))
