@@ -236,13 +236,16 @@ def _joined(symbol: sp.Symbol, first: Case, rest: Joint, profile: Profile) -> Jo
     cases = {symbol: replace(first, value=put(first.value), ends=ends), **rest}
     if first.status == "interval" and other.status != "unique":
         return None
+    if other.status == "interval" and sp.S(first.value).has(*rest):
+        cases[symbol] = replace(first, value=None)  # it moves along the plateau too
     points = verdict.status != "none" and all(case.value is not None for case in cases.values())
+    has_ends = verdict.status == "interval" and points
     return {
         s: Case(
             when,
             case.value if points else None,
             verdict.status,
-            (case.ends or (case.value, case.value)) if verdict.status == "interval" else None,
+            (case.ends or (case.value, case.value)) if has_ends else None,
             case.note if verdict.status == "unique" else verdict.note,
         )
         for s, case in cases.items()

@@ -7,7 +7,7 @@ from derivations.derive.logs import log_of
 from derivations.derive.signs import Facts
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import indicator
-from derivations.model.ranges import Finite, Range
+from derivations.model.ranges import Finite, Interval, Range
 
 MOST_VALUES = 12
 
@@ -18,9 +18,10 @@ def members(range_: Range) -> tuple[sp.Expr, ...]:
     """The values of a small finite range; none for any other."""
     if isinstance(range_, Finite):
         return range_.values
-    low, high = getattr(range_, "low", sp.oo), getattr(range_, "high", sp.oo)
-    if range_.discrete and low.is_Integer and high.is_Integer and high - low < MOST_VALUES:
-        return tuple(map(sp.Integer, range(low, high + 1)))
+    if isinstance(range_, Interval) and range_.discrete:
+        low, high = range_.low, range_.high
+        if low.is_Integer and high.is_Integer and high - low < MOST_VALUES:
+            return tuple(map(sp.Integer, range(low, high + 1)))
     return ()
 
 
