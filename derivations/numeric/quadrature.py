@@ -17,7 +17,7 @@ from derivations.numeric.surface import Index, Line
 from derivations.numeric.switches import EPSILON
 
 TOLERANCE = 1e-9  # on an estimate that is the square root of the true error for a smooth integrand
-VOUCHED = 3e-7  # a larger estimated error makes an integral NaN
+
 NEGLIGIBLE = 29.0  # below the top, in logs
 MAX_ROUNDS, MAX_PANELS, MAX_KINKS = 45, 300, 5_000
 ORDER = 22
@@ -102,12 +102,20 @@ def integrals(line: Line, powers: int = 0) -> Integrals:
     errors = np.where(mass == np.inf, 0.0, errors / mass)
     noise = 1e3 * EPSILON * np.abs(shift)  # so far down, a rough value serves
     log_mass = np.where(
-        errors[0] <= VOUCHED + noise * (noise > 1e-5), shift + np.log(mass[0]), np.nan
+        errors[0] <= vouched_error(shift) + noise * (noise > 1e-5), shift + np.log(mass[0]), np.nan
     )
     log_mass = np.where((noise > 1) & (shift < 0), shift, log_mass)
     top = np.fmax.reduce(values, axis=1)
     bare = np.where(np.isnan(nodes[:, 0]), -np.inf, np.where(np.isfinite(top), np.nan, top))
     return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, bare), errors)
+
+
+def vouched_error(log: Array) -> Array:
+    """The largest estimate of an error that passes; with a larger one an integral is NaN.
+
+    In a huge log the estimate is mostly rounding, which the sum over the nodes averages out.
+    """
+    return np.where(np.abs(log) < 1e6, 3e-7, 3e-6)
 
 
 def _log_room(line: Line, which: Index, x: Array) -> Array:

@@ -15,6 +15,9 @@ from derivations.numeric.peaks import Peaks
 from derivations.numeric.surface import Index, Line
 
 
+FAR_BELOW = 300.0  # in logs; a peak so low has no share even in a variance
+
+
 @dataclass(frozen=True)
 class Rays:
     """The fields but `line` are columns, to meet a row of z for each ray."""
@@ -62,30 +65,34 @@ class Rays:
 
 
 def rays_from(line: Line, found: Peaks, nodes: Array, values: Array) -> Rays:
-    """Two rays from each peak, which between them cover the lines that have any finite value.
+    """Two rays from each peak, down to an end or a valley. They cover the lines that have mass."""
+    which, centre, scale = _centres(found, nodes, values)
+    low, high = line.ends.low[which], line.ends.high[which]
+    scale = np.minimum(scale, 2 * np.minimum(centre - low, high - centre))
+    if len(shared := np.flatnonzero(which[1:] == which[:-1])):
+        left, right, seen = centre[shared, None], centre[shared + 1, None], nodes[which[shared]]
+        heights = np.where((seen > left) & (seen < right), values[which[shared]], np.inf)
+        lowest = np.take_along_axis(seen, np.fmin(heights, np.inf).argmin(1, keepdims=True), 1)
+        valley = np.where((lowest > left) & (lowest < right), lowest, (left + right) / 2)
+        high[shared] = low[shared + 1] = valley[:, 0]
+    end, centre = np.stack([low, high], axis=1).reshape(-1, 1), centre.repeat(2)[:, None]
+    scale = np.minimum(scale.repeat(2)[:, None], abs(end - centre))
+    return Rays(which.repeat(2), centre, end, scale)[scale[:, 0] > 0]
 
-    A line without a peak has its rays start from its middle node.
-    """
-    which, x, heights = found.line[found.inner], found.x[found.inner], found.values[found.inner]
+
+def _centres(found: Peaks, nodes: Array, values: Array) -> tuple[Index, Array, Array]:
+    """The line, place and width of each peak, in order. A line with none has its middle node."""
+    tops = np.fmax.reduce(np.where(values < np.inf, values, -np.inf), axis=1)
+    kept = found.inner & (found.values[:, 1] > tops[found.line] - FAR_BELOW)
+    which, x, heights = found.line[kept], found.x[kept], found.values[kept]
     centre, fall = x[:, 1], np.clip(heights[:, 1:2] - heights[:, ::2], 0.25, 4)
     scale = np.fmax.reduce(np.abs(x[:, ::2] - x[:, 1:2]) / np.sqrt(2 * fall), axis=1)
-    finite = np.isfinite(values)
-    bare: Any = finite.any(axis=1)
+    bare = np.isfinite(tops)
     bare[which] = False
     if bare.any():
-        count = finite[bare].cumsum(axis=1)
+        count = np.isfinite(values[bare]).cumsum(axis=1)
         middle = nodes[bare, (2 * count >= count[:, -1:]).argmax(axis=1)]
         which, centre = np.r_[which, np.flatnonzero(bare)], np.r_[centre, middle]
         scale = np.r_[scale, np.maximum(np.abs(middle), 1)]
-    if len(which) > 1:
-        order = np.lexsort((centre, which))
-        which, centre, scale = which[order], centre[order], scale[order]
-    low, high = line.ends.low[which], line.ends.high[which]
-    scale = np.minimum(scale, 2 * np.minimum(centre - low, high - centre))
-    shared = np.flatnonzero(which[1:] == which[:-1])
-    high[shared] = low[shared + 1] = (centre[shared] + centre[shared + 1]) / 2
-    end, centre = np.stack([low, high], axis=1).reshape(-1, 1), centre.repeat(2)[:, None]
-    rays = Rays(
-        which.repeat(2), centre, end, np.minimum(scale.repeat(2)[:, None], abs(end - centre))
-    )
-    return rays[rays.scale[:, 0] > 0]
+    order = np.lexsort((centre, which))
+    return which[order], centre[order], scale[order]

@@ -63,10 +63,10 @@ def moments(
             if before is not None:
                 sizes = np.array([weights @ np.abs(values), found[1]]) + 1e-300
                 change = (np.abs(found - before) / sizes)[:order].max() + abs(total - 1) / 100
-                if change < (1e-11 if rules is _gauss_rules else 2e-8):
+                if change < (1e-11 if rules is _gauss_rules else 5e-8):
                     return float(found[0]), float(found[1]) if order == 2 else np.nan
-                if not change < allowed and rules is not _ordered_rules:
-                    break  # the estimator is not smooth enough for this rule
+                if not change < allowed:
+                    break  # the estimator is too rough for this rule, or has no such moment
                 allowed /= 10
             before = found
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")

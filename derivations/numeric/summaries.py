@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 from derivations.model.sample import Array
 from derivations.numeric.measures import Measure
 from derivations.numeric.peaks import known_or_lowest
-from derivations.numeric.quadrature import NODES, ORDER, VOUCHED, WEIGHTS, Integrals
+from derivations.numeric.quadrature import NODES, ORDER, WEIGHTS, Integrals, vouched_error
 from derivations.numeric.surface import Index
 
 
@@ -29,7 +29,10 @@ def moments(measure: Measure) -> tuple[float | None, float | None]:
             more, error = _stretch_moment(stretches, measure.log_mass[0], origin, power)
             parts = np.r_[parts, more]
         sums.append(float(parts.sum()))
-        errors.append(error <= VOUCHED * np.abs(parts).sum() or not np.isfinite(sums[-1]))
+        errors.append(
+            error <= vouched_error(measure.log_mass[0]) * np.abs(parts).sum()
+            or not np.isfinite(sums[-1])
+        )
     first, second = sums
     variance = second - first**2 if np.isfinite(first) else abs(first)
     return float(origin) + first if errors[0] else None, variance if all(errors) else None

@@ -150,3 +150,8 @@ def test_an_estimator_may_have_a_mean_but_no_variance():
     assert sampling.moments(*given, order=1)[0] == approx(4, rel=1e-9)
     with pytest.raises(Inconclusive):
         sampling.moments(*given)
+
+
+def test_an_information_with_two_humps_has_both():
+    of = model("InverseGaussian(t, 0.1102148)", POSITIVE, RATE)
+    assert rows.fisher(of, {"t": 4.580779}, "t") == approx(0.1102148 / 4.580779**3, rel=1e-9)
