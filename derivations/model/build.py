@@ -64,6 +64,11 @@ def build_model(file: ModelFile, name: str, source: str, folder: Path) -> Model:
         example=file.example,
         folder=folder,
     )
+    if model.has_arrays and jeffreys:
+        raise InputError(
+            f"prior.{jeffreys[0]}: Jeffreys is derived only in models without vectors; "
+            "write its density, such as Dirichlet(ones(K) / 2)"
+        )
     if model.has_arrays and INDEX.name in names:
         raise InputError(f"{INDEX} counts the entries of vectors; choose another name")
     _check_display(file, model)

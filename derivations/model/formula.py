@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import BooleanAtom, BooleanFunction
 
 from derivations.errors import InputError, suggestion
-from derivations.model import arrays, functions, syntax
+from derivations.model import array_functions, arrays, functions, syntax
 from derivations.model.nodes import OVER_ROWS
 
 CONSTANTS = {"pi": sp.pi, "inf": sp.oo}
@@ -94,7 +94,7 @@ class Scope:
             case ast.IfExp():
                 return arrays.cases(*self._branches(node))
             case ast.List(items):
-                return arrays.literal([self._value(item) for item in items])
+                return array_functions.literal([self._value(item) for item in items])
             case ast.Subscript(vector, index):
                 return arrays.entry(self._value(vector), self._value(index))
             case ast.Call(ast.Name(name), arguments, keywords) if all(k.arg for k in keywords):
@@ -120,11 +120,13 @@ class Scope:
         return names[word]
 
     def _call(self, name: str, nodes: list[ast.expr], keywords: dict[str, ast.expr]) -> sp.Basic:
-        if name in arrays.OVER_ENTRIES and len(nodes) == len(keywords) == 1:
+        if name in array_functions.OVER_ENTRIES and len(nodes) == len(keywords) == 1:
             ((letter, size),) = keywords.items()
             index = sp.Symbol(letter, integer=True, positive=True)
             inner = replace(self, names={**self.names, letter: index})
-            return arrays.OVER_ENTRIES[name](inner._value(nodes[0]), index, self._value(size))
+            return array_functions.OVER_ENTRIES[name](
+                inner._value(nodes[0]), index, self._value(size)
+            )
         arguments = [self._value(node) for node in nodes]
         if self.family and name[0].isupper() and name not in self.names:
             return self.family(name, arguments, {k: self._value(v) for k, v in keywords.items()})
@@ -146,7 +148,7 @@ class Scope:
         function, count = functions.FUNCTIONS[name]
         if len(arguments) != count:
             raise InputError(f"{name} takes {count} argument{'s' * (count > 1)}")
-        if name not in arrays.FUNCTIONS and any(map(arrays.is_array, arguments)):
+        if name not in array_functions.FUNCTIONS and any(map(arrays.is_array, arguments)):
             raise InputError(f"{name} takes numbers, not vectors or matrices")
         return function(*arguments)
 
@@ -156,4 +158,8 @@ class Scope:
         if len(arguments) != 1:
             raise InputError(f"{name} takes 1 argument")
         (term,) = arguments
-        return arrays.over_rows(name, term) if arrays.is_array(term) else OVER_ROWS[name](term)
+        return (
+            array_functions.over_rows(name, term)
+            if arrays.is_array(term)
+            else OVER_ROWS[name](term)
+        )

@@ -6,7 +6,7 @@ from decimal import Decimal
 import sympy as sp
 
 from derivations.errors import InputError
-from derivations.model import arrays
+from derivations.model import array_functions, arrays
 from derivations.model.nodes import BetaFunction
 
 MAX_DIGITS = 300
@@ -87,5 +87,5 @@ FUNCTIONS: dict[str, tuple[Callable[..., sp.Basic], int]] = {
     "trigamma": (_factorial_like(sp.trigamma), 1),
     "factorial": (_factorial_like(sp.factorial), 1),
     "binomial": (_factorial_like(sp.binomial), 2),
-    **arrays.FUNCTIONS,
+    **array_functions.FUNCTIONS,
 }

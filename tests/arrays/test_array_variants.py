@@ -83,3 +83,9 @@ def test_a_density_whose_shapes_do_not_fit_is_refused(likelihood, cause):
     """
     with pytest.raises(InputError, match=cause):
         parse_model(text)
+
+
+def test_jeffreys_for_a_vector_is_refused_with_the_density_to_write():
+    text = VARIANTS["two-alleles"]["model"].replace("Dirichlet(c * q)", "Jeffreys")
+    with pytest.raises(InputError, match=r"prior\.p: .*Dirichlet\(ones\(K\) / 2\)"):
+        parse_model(text)

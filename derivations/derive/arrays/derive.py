@@ -38,7 +38,7 @@ def derive_arrays(board: Board) -> None:
         write_product(board)
         rule = _rule(board, log_density(board, board.model.likelihood))
     rule.write_likelihood()
-    if board.model.priors and not board.model.jeffreys:
+    if board.model.priors:
         prior = write_priors(board)
         try:
             rule.write_posterior(prior)

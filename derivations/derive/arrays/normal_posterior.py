@@ -220,8 +220,9 @@ class NormalPosterior:
         reason = say(text)
         if self.mixing:
             text = (
-                "For a fixed {}, a new observation is Normal around {}, with variance {}. Averaged "
-                "over the posterior of {}, that Normal becomes a Student t."
+                "For a fixed {}, a new observation is Normal around {}, with "
+                + "co" * is_array(mean)
+                + "variance {}. Averaged over the posterior of {}, that Normal becomes a Student t."
             )
             reason = say(text, self.mixing[1].unknown, mean, covariance, self.mixing[1].unknown)
         if normal != new:

@@ -83,7 +83,7 @@ def _write_condition(board: Board, unknown: Variable, slopes: Slopes, penalty: s
     if not has_total(unknown):
         reason = say("At an interior mode the score balances the pull of the prior.")
         board.missing[Target("map", name)] = say(
-            "The steps give the equation that it solves, which has no solution in closed form."
+            "The steps give the equation that it solves, and that is solved numerically."
         )
         board.step(reason, Target("map", name), balanced(slopes.score, pull))
 

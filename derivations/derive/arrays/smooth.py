@@ -45,9 +45,9 @@ from derivations.model.ranges import UNIT, Finite, Vectors
 from derivations.model.targets import Target
 
 CONCAVE = say(
-    "The score equation has no solution in closed form. The log-likelihood is concave, so any "
-    "solution is a global maximum; there is none if it keeps rising in some direction, as it "
-    "does when the covariates separate the outcomes."
+    "No rule solves the score equation, so it is solved numerically. The log-likelihood is "
+    "concave, so any solution is a global maximum; there is none if it keeps rising in some "
+    "direction, as it does for yes-or-no outcomes that the covariates separate."
 )
 
 

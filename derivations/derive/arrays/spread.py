@@ -180,7 +180,9 @@ def peak(board: Board, spread: Spread) -> list[Case]:
         collapse = say(
             "The fit is perfect, so the density grows without limit as the noise vanishes."
         )
-    spreading = say("The density keeps rising as the precision falls to zero in some direction.")
+    spreading = say("The density keeps rising as the precision falls towards zero.")
+    at_zero = say("The density grows without limit as the precision falls to zero.")
+    singular = say("The density grows without limit near every singular precision.")
     negative = all_of(board, sp.Lt(count, 0, evaluate=False))
     # Only in one dimension is there just one singular precision.
     origin = all_of(board, negative, sp.Eq(size_of(spread.unknown), 1), sp.S(spread.power > 0))
@@ -189,8 +191,8 @@ def peak(board: Board, spread: Spread) -> list[Case]:
         Case(all_of(board, counted, full), spread.at(count)),
         Case(all_of(board, counted, denied(full)), vanished, "unbounded", note=collapse),
         Case(all_of(board, sp.Eq(count, 0, evaluate=False), full), None, "none", note=spreading),
-        Case(origin, zero_like(spread.unknown), "unbounded", note=spreading),
-        Case(sp.false if origin == negative else negative, None, "unbounded", note=spreading),
+        Case(origin, zero_like(spread.unknown), "unbounded", note=at_zero),
+        Case(sp.false if origin == negative else negative, None, "unbounded", note=singular),
     ]
     return [case for case in cases if case.when != sp.false]
 
