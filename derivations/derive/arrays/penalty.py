@@ -83,7 +83,7 @@ def _write_condition(board: Board, unknown: Variable, slopes: Slopes, penalty: s
     if not has_total(unknown):
         reason = say("At an interior mode the score balances the pull of the prior.")
         board.missing[Target("map", name)] = say(
-            "The steps give the equation that it solves, and that is solved numerically."
+            "The score must balance the pull of the prior, and that is solved numerically."
         )
         board.step(reason, Target("map", name), balanced(slopes.score, pull))
 
@@ -131,7 +131,7 @@ def _write_threshold(board: Board, unknown: Variable, score: sp.Expr, kink: Kink
             board.conclude(target, Case(sp.true, value))
         return
     board.missing[target] = say(
-        "The steps give the condition that it meets, which sets some entries to exactly {}. "
+        "The penalty can set some entries to exactly {}. "
         "Which ones depends on the data, so it is found numerically.",
         kink.centre,
     )
