@@ -6,7 +6,8 @@ from derivations.fit import hessian
 from derivations.fit.closed import as_columns, plain
 from derivations.fit.maxima import Estimate, Value
 from derivations.fit.sources import CLOSED_FORM, Answer, Sources, numerically, sentence
-from derivations.model.arrays import is_array, over_rows
+from derivations.model.array_functions import over_rows
+from derivations.model.arrays import is_array
 from derivations.model.model import Variable
 from derivations.model.nodes import RowMean
 from derivations.model.sample import Values
