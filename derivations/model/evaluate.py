@@ -167,7 +167,22 @@ def _total(node: sp.Add) -> Compiled:
     if isinstance(function, sp.erf) and abs(factor) == abs(number):
         tail = applied(_special("erfc"), -factor / number * function.args[0])
         return lambda values: float(number) * tail(values)
+    roots = [term for term in node.args if _is_root_of_sum(term.as_coeff_Mul()[1])]
+    if len(roots) == 1:
+        root, others = roots[0], node - roots[0]
+        product = sp.expand(root**2 - others**2)
+        if sp.count_ops(product) < sp.count_ops(root):
+            return applied(_root_plus, root, others, product)
     return applied(_folded(operator.add), *node.args)
+
+
+def _is_root_of_sum(node: sp.Expr) -> bool:
+    return node.is_Pow and node.exp is sp.S.Half and node.base.is_Add
+
+
+def _root_plus(root: Any, others: Any, product: Any) -> Any:
+    """√(b² + c) - b is c/(√(b² + c) + b), which does not cancel when c is small."""
+    return np.where(root * others < 0, product / (root - others), root + others)
 
 
 @compile_node.register

@@ -118,3 +118,9 @@ def test_frequencies_count_as_repeated_rows(text, expected):
 def test_logs_of_large_gamma_functions_stay_finite():
     value = evaluate(SCOPE.formula("log(beta(n, 2 * n))"), {"n": 1e7})
     assert value == pytest.approx(math.lgamma(1e7) + math.lgamma(2e7) - math.lgamma(3e7))
+
+
+@pytest.mark.parametrize(("b", "root"), [(3.0, 1e-20 / 3), (-3.0, 3.0)])
+def test_the_root_of_a_quadratic_keeps_its_digits(b, root):
+    formula = SCOPE.formula("(sqrt(x^2 + 4 * S) - x) / 2")
+    assert evaluate(formula, {"x": b, "S": 1e-20}) == pytest.approx(root, rel=1e-14, abs=0)
