@@ -12,7 +12,7 @@ import numpy as np
 from derivations.model.sample import Array
 from derivations.numeric.outcomes import Point
 from derivations.numeric.peaks import known_or_lowest, peaks, scan, thinned, tidied
-from derivations.numeric.quadrature import NEGLIGIBLE, Integrals, integrals
+from derivations.numeric.quadrature import NEGLIGIBLE, Integrals, coarse_depth, integrals
 from derivations.numeric.surface import Index, Line, Surface, in_parts
 
 WINDOW = 48
@@ -46,10 +46,9 @@ def log_integral(surface: Surface, names: Sequence[str], given: Point, size: int
 
 def measure(line: Line, powers: int = 0) -> Measure:
     """Fine enough for the moments up to that power."""
-    size, ends = len(line), line.ends
+    ends = line.ends
     if not line.discrete:
-        found, none = integrals(line, powers), np.empty((size, 0))
-        return Measure(none, none, found, np.arange(size), found.log_mass)
+        return _continuous(line, powers)
     longest = np.max(ends.high - ends.low)
     if line.members is not None or longest <= MAX_LISTED:
         listed = line.members is not None
@@ -63,6 +62,20 @@ def measure(line: Line, powers: int = 0) -> Measure:
     return _windowed(line, powers)
 
 
+def _continuous(line: Line, powers: int) -> Measure:
+    """A lone line is cut where it is infinite at a break, for only an end may be singular."""
+    which, none = np.arange(len(line)), np.empty((len(line), 0))
+    if len(line) == 1 and not line.outer and 0 < line.breaks.size <= MAX_LISTED:
+        poles = line.breaks[line.log(which, line.breaks) == np.inf]
+        fence = np.unique(np.r_[line.ends.low, poles, line.ends.high])
+        if len(fence) > 2:
+            which = np.zeros(len(fence) - 1, np.intp)
+            found = integrals(line.between(which, fence[:-1], fence[1:]), powers)
+            return Measure(none, none, found, which, np.logaddexp.reduce(found.log_mass)[None])
+    found = integrals(line, powers)
+    return Measure(none, none, found, which, found.log_mass)
+
+
 def _atom_logs(line: Line, atoms: Array) -> Array:
     return np.where(np.isnan(atoms), -np.inf, line.log(np.arange(len(line)), atoms))
 
@@ -70,7 +83,7 @@ def _atom_logs(line: Line, atoms: Array) -> Array:
 def _windowed(line: Line, powers: int) -> Measure:
     size, ends, nodes = len(line), line.ends, scan(line)
     values = line.log(np.arange(size), nodes)
-    found = peaks(line, nodes, values, lambda top: 0.25 + 1e-13 * np.abs(top))
+    found = peaks(line, nodes, values, coarse_depth)
     which: Index = found.line[found.inner]
     rank = np.arange(len(which)) - np.searchsorted(which, which)
     tops = np.full((size, rank.max(initial=0) + 1), np.nan)

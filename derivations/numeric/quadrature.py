@@ -1,8 +1,4 @@
-"""The integrals of a batch of lines, by adaptive Gauss-Legendre panels along rays from the peaks.
-
-Past the last panel the integrand is taken to be the power law that its last values follow. That
-gives the mass of a heavy tail or an end singularity, and tells when an integral diverges.
-"""
+"""The integrals of a batch of lines, by adaptive Gauss-Legendre panels along rays from peaks."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,8 +9,9 @@ from numpy.polynomial import legendre
 from derivations.model.sample import Array
 from derivations.numeric.peaks import known_or_lowest, peaks, scan
 from derivations.numeric.rays import Rays, rays_from
-from derivations.numeric.surface import Index, Line
+from derivations.numeric.surface import Ends, Index, Line
 from derivations.numeric.switches import EPSILON
+from derivations.numeric.tails import Tails, tails_of
 
 TOLERANCE = 1e-9  # on an estimate that is the square root of the true error for a smooth integrand
 
@@ -27,30 +24,6 @@ _TO_SLOPES = TO_SERIES @ legendre.legval(NODES, legendre.legder(np.eye(ORDER)))
 _TELLING = TO_SERIES[:, [ORDER // 2 - 1, ORDER // 2, -2, -1]]
 _EDGES = np.array([0, 1.5, 2.7, 5, 10, 20, 34, 60, 110, 200])
 _OUTER_REACH = 40.0
-
-
-@dataclass(frozen=True)
-class Tails:
-    """Beyond each ray's last z, the mass per unit of log-distance falls as exp(-rate·that)."""
-
-    log_height: Array
-    rate: Array
-    bend: Array  # the rate less the rate before it; 0 for an exact power law
-    z: Array
-
-    def mass(self, shift: Array | float, power: Array | float = 0.0) -> tuple[Array, Array]:
-        """∫ (distance / last distance)^power over each tail, over exp(shift); and its error."""
-        rate, bend = self.rate - power, np.abs(self.bend)
-        height = np.exp(self.log_height - shift)
-        endless = (
-            rate <= 1e-10 + 4 * EPSILON * np.abs(self.log_height) + np.minimum(bend, 1e-4)
-        ) & (self.bend < 1e-4 - rate / 100)
-        mass = np.where(endless, np.inf, np.where(rate > 0, height / rate, 0.0))
-        error = np.where(
-            endless, 0.0, np.where(rate > 0, 30 * mass * np.fmin(bend / rate, 1), np.inf)
-        )
-        none = self.log_height == -np.inf
-        return np.where(none, 0.0, mass), np.where(none, 0.0, error)
 
 
 @dataclass(frozen=True)
@@ -77,37 +50,41 @@ class Integrals:
 
 def integrals(line: Line, powers: int = 0) -> Integrals:
     """Panels fine enough for the moments up to that power."""
-    ends, size = line.ends, len(line)
-    line = replace(
-        line,
-        discrete=False,
-        ends=replace(ends, low_closed=np.zeros(size, bool), high_closed=np.zeros(size, bool)),
-    )
-    # Peaks are sought in the mass per unit of log-distance, which has none at a singular end.
-    by_distance = replace(line, log=lambda which, x: line.log(which, x) + _log_room(line, which, x))
-    nodes = scan(line, on_breaks=False)  # a value at one point has no mass
-    values = by_distance.log(np.arange(size), nodes)
-    found = peaks(by_distance, nodes, values, lambda top: 0.25 + 1e-13 * np.abs(top))
-    rays = rays_from(line, found, nodes, values)
+    size, never = len(line), np.zeros(len(line), bool)
+    line = replace(line, discrete=False, ends=Ends(line.ends.low, line.ends.high, never, never))
+    rays, without_rays = _rays(line)
     edges, logs, tails = _survey(line, rays)
     shift = np.full(size, -np.inf)
-    np.maximum.at(
-        shift, rays.line, np.where(logs < np.inf, logs, -np.inf).max(axis=1, initial=-np.inf)
-    )
+    np.maximum.at(shift, rays.line, np.where(logs < np.inf, logs, -np.inf).max(axis=1))
     panels = _first_panels(line, rays, edges, logs, tails, shift, powers)
     panels, mass, errors = _refined(line, rays, panels, shift, powers)
     beyond, doubt = tails.mass(shift[rays.line])
     mass[0] += np.bincount(rays.line, beyond, size)
     errors[0] += np.bincount(rays.line, doubt, size)
     errors = np.where(mass == np.inf, 0.0, errors / mass)
-    noise = 1e3 * EPSILON * np.abs(shift)  # so far down, a rough value serves
-    log_mass = np.where(
-        errors[0] <= vouched_error(shift) + noise * (noise > 1e-5), shift + np.log(mass[0]), np.nan
-    )
+    noise = 1e3 * EPSILON * np.abs(shift)  # far down, a rough value serves
+    is_known = errors[0] <= vouched_error(shift) + noise * (noise > 1e-5)
+    log_mass = np.where(is_known, shift + np.log(mass[0]), np.nan)
     log_mass = np.where((noise > 1) & (shift < 0), shift, log_mass)
-    top = np.fmax.reduce(values, axis=1)
-    bare = np.where(np.isnan(nodes[:, 0]), -np.inf, np.where(np.isfinite(top), np.nan, top))
-    return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, bare), errors)
+    return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, without_rays), errors)
+
+
+def _rays(line: Line) -> tuple[Rays, Array]:
+    """The rays, and the log of the mass of a line that has none: -∞, +∞ or NaN.
+
+    Peaks are sought in the mass per unit of log-distance, which has none at a singular end.
+    """
+    by_distance = replace(line, log=lambda which, x: line.log(which, x) + _log_room(line, which, x))
+    nodes = scan(line, on_breaks=False)  # a value at one point has no mass
+    values = by_distance.log(np.arange(len(line)), nodes)
+    found = peaks(by_distance, nodes, values, coarse_depth)
+    top = np.where(np.isnan(nodes[:, 0]), -np.inf, np.fmax.reduce(values, axis=1))
+    return rays_from(line, found, nodes, values), np.where(np.isfinite(top), np.nan, top)
+
+
+def coarse_depth(top: Array) -> Array:
+    """An integral needs only the rough place and width of a peak."""
+    return 0.25 + 1e-13 * np.abs(top)
 
 
 def vouched_error(log: Array) -> Array:
@@ -132,23 +109,9 @@ def _survey(line: Line, rays: Rays) -> tuple[Array, Array, Tails]:
     x = anchor + offset
     values = line.log(rays.line, x) if len(x) else x
     # Far out, an inner integral may only seem to diverge; where it does so beside mass, it counts.
-    values[:, 1:][(values[:, 1:] == np.inf) & ~(values[:, :-1] > values[:, :1] - NEGLIGIBLE)] = (
-        np.nan
-    )
-    last = np.maximum(np.logical_and.accumulate(~np.isnan(values), axis=1).sum(axis=1) - 1, 0)
-    three = np.arange(len(x))[:, None], np.maximum(last[:, None] + np.arange(-2, 1), 0)
-    finite = rays.length < np.inf
-    distance = np.log(np.abs(np.where(finite, rays.end - x[three], offset[three])))
-    heights = values[three] + distance
-    before, rate = (-np.diff(heights) / np.abs(np.diff(distance))).T
-    exact = np.where(
-        anchor[three][:, 2] == rays.end[:, 0], np.log(np.abs(offset[three][:, 2])), distance[:, 2]
-    )
-    height = heights[:, 2] + np.where(np.isfinite(rate), rate * (exact - distance[:, 2]), 0.0)
-    # So far below the centre that rounding hides the slope, a tail is taken to have died.
-    height = np.where(heights[:, 2] < values[:, 0] - 1e9, -np.inf, height)
-    tails = Tails(height, rate, rate - before, edges[three][:, 2])
-    return edges, values + np.log(slope), tails
+    after_mass = np.c_[np.ones(len(x), bool), values[:, :-1] > values[:, :1] - NEGLIGIBLE]
+    values = np.where((values == np.inf) & ~after_mass, np.nan, values)
+    return edges, values + np.log(slope), tails_of(rays, edges, values)
 
 
 def _first_panels(
@@ -182,6 +145,10 @@ def _panels(line: Line, rays: Rays, ray: Index, start: Array, stop: Array) -> Pa
     anchor, offset, slope = own.at(panels.z())
     x = anchor + offset
     values, actual = line.log(own.line, x), x - anchor
+    # +∞ is believed only of an inner integral, and not among others that could not be found.
+    if (values == np.inf).any():
+        doubted = np.isnan(values).any(axis=1, keepdims=True) | (not line.outer)
+        values = np.where(doubted & (values == np.inf), np.nan, values)
     # Rounding moves a node, by enough to matter beside an end or under a peak far from 0. The
     # power law that the panel follows is put back exactly, and the rest of the change by its slope.
     moved = (actual - offset) * own.direction / (slope * half)

@@ -14,7 +14,6 @@ from derivations.model.sample import Array
 from derivations.numeric.peaks import Peaks
 from derivations.numeric.surface import Index, Line
 
-
 FAR_BELOW = 300.0  # in logs; a peak so low has no share even in a variance
 
 

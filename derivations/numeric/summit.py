@@ -261,9 +261,10 @@ class _Seen:
         return replace(sides[0], last=sides[1])
 
     def _is_adrift(self, x: float, value: float) -> bool:
-        """Whether x lies far beyond the data at the end of a long, all but level rise."""
-        level = np.abs(self.x[self.values > value - 0.01])
-        return abs(x) > 1e4 * np.abs(self.line.hints).max(initial=1) and level.min() < abs(x) / 30
+        """Whether x is far beyond the data, and no clear way above values much nearer to them."""
+        nearest = np.abs(self.x[self.values > value - (0.01 if self.line.outer else 5)]).min()
+        far = (1e4 if self.line.outer else 1e13) * np.abs(self.line.hints).max(initial=1)
+        return bool(abs(x) > far and nearest < abs(x) / (30 if self.line.outer else 1e6))
 
     def _inner(self, first: int, last: int, slack: float) -> Top:
         """Values place a smooth maximum to half the digits; a Newton step gives the rest."""
@@ -271,8 +272,8 @@ class _Seen:
         x, value = float(self.x[best]), float(self.values[best])
         if self.values[first - 1] == -np.inf or self.values[last + 1] == -np.inf:
             return Top(x, x, value, boundary=True)
-        if self.line.outer and self._is_adrift(x, value):
-            raise Inconclusive("the objective is nearly flat so far out that rounding decides")
+        if self._is_adrift(x, value):
+            raise Inconclusive("the objective is highest so far out that rounding decides")
         lower = np.abs(self.x[self.values < value - 1 - abs(value) / 100] - x)
         room = min(lower.min(initial=abs(x) + 1), x - self.end(0)[0], self.end(-1)[0] - x)
         step = 2.0 ** np.floor(np.log2(room))

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import mpmath
 import numpy as np
 import pytest
@@ -16,6 +18,8 @@ from numeric_models import (
 )
 from pytest import approx
 from scipy import special, stats
+
+from derivations.numeric.outcomes import Inconclusive
 
 T, RATE = {"t": REAL}, {"t": POSITIVE}
 TANK = model("1 / N", "{1, ..., N}", {"N": SIZE}, {"N": "1"})
@@ -267,3 +271,24 @@ def test_beyond_three_unknowns_it_is_called_laplace():
     assert posterior.log_evidence == approx(
         stats.norm.logpdf([1, 2, 3, 4], 0, 2**0.5).sum(), rel=1e-9
     )
+
+
+def test_a_pole_inside_the_range_can_be_integrated():
+    of = model("exp(-abs(x - t)) / (2 * sqrt(pi * abs(x - t)))", REAL, T, {"t": "1"})
+    posterior = problem(of, [0.5]).posterior
+    assert [posterior.log_normaliser, posterior.var("t")] == approx([0, 0.75], abs=1e-9)
+
+
+def test_an_inner_integral_too_wide_for_floats_is_not_called_divergent():
+    priors = {"a": "Exponential(rate=1)", "s": "1 / s"}
+    of = model("Weibull(shape=a, scale=s)", POSITIVE, {"a": POSITIVE, "s": POSITIVE}, priors)
+    for x in (SIX[:4], SIX, np.r_[SIX, SIX + 0.1]):
+        with suppress(Inconclusive):
+            assert problem(of, x).posterior.proper
+
+    def marginal(a, power):
+        shares = [row**a / np.mean([other**a for other in x]) for row in x]
+        return a ** (11 + power) * mpmath.exp(-a) * mpmath.fprod(shares)
+
+    mass, first = (mpmath.quad(lambda a, k=k: marginal(a, k), [0, 1, 2, 4, 40]) for k in (0, 1))
+    assert problem(of, x).posterior.mean("a") == approx(float(first / mass), rel=1e-8)
