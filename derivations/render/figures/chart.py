@@ -67,6 +67,7 @@ class Chart:
     y_name: str = ""
     fixed_heights: Span | None = None
     whole: bool = False  # x is a whole number
+    small: bool = False  # one of a gallery
     categories: tuple[str, ...] = ()  # the names of x = 1, 2, ...
 
     @cached_property
@@ -93,7 +94,7 @@ class Chart:
         if self.categories:
             named = list(enumerate(self.categories, 1))
             return [(x, name) for x, name in named[:: math.ceil(len(named) / 10)]]
-        return ticks(self.over, 5, self.whole)
+        return ticks(self.over, 3 if self.small else 5, self.whole)
 
     @property
     def y_ticks(self) -> list[tuple[float, str]]:

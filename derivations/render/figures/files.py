@@ -21,6 +21,8 @@ def write_plot(fit: Fit, path: Path) -> None:
     from matplotlib.figure import Figure
 
     charts, image = charts_of(fit), io.BytesIO()
+    if not charts:
+        raise InputError(f"{path}: there is no estimate to plot")
     with rc_context({"text.parse_math": False}):
         figure = Figure(figsize=(8, 3.6 * len(charts)), layout="constrained")
         for axes, chart in zip(

@@ -7,7 +7,8 @@ from contextlib import suppress
 import numpy as np
 import sympy as sp
 
-from derivations.fit.estimates import Estimate, Fit
+from derivations.fit.estimates import Fit
+from derivations.fit.maxima import Estimate, Value
 from derivations.model.arrays import is_array
 from derivations.model.evaluate import evaluate
 from derivations.model.model import Model, Variable
@@ -69,22 +70,23 @@ def limits(fit: Fit, variable: Variable) -> Span:
 
 
 def _densities(fit: Fit, unknown: Variable, over: Span | None) -> Chart:
-    name, interval = unknown.name, fit.credible_interval.get(unknown.name)
+    name, interval = unknown.name, _span(fit.credible_interval[unknown.name])
     over = over or _window(fit, unknown)
     estimates = [("mle", "MLE", fit.mle)] + ([("map", "MAP", fit.map)] if fit.map else [])
     marks = [Mark(role, label, _only(estimate, name)) for role, label, estimate in estimates]
     digits = digits_for(interval or over)
     readings = [Reading(role, label, _words(e, name, digits)) for role, label, e in estimates]
     if fit.map:
-        mean = fit.posterior_mean.get(name)
-        marks.append(Mark("posterior", "mean", math.nan if mean is None else float(mean)))
+        found = fit.posterior_mean[name]
+        mean = math.nan if found is None else float(found)
+        marks.append(Mark("posterior", "mean", mean))
         absent = "none" if fit.proper else "improper posterior"
         ends = " to ".join(numeral(end, digits) for end in interval or ())
         readings += [
-            Reading("posterior", "mean", absent if mean is None else numeral(mean, digits)),
+            Reading("posterior", "mean", absent if found is None else numeral(mean, digits)),
             Reading("posterior", interval_name(fit), ends or "none"),
         ]
-    places = [value[name] for *_, estimate in estimates for value in estimate.values]
+    places = _places(name, fit.mle, fit.map)
     x = _points(fit, unknown, over, interval, places)
     series = list(_curves(fit, unknown, x))
     if interval:
@@ -99,13 +101,20 @@ def _densities(fit: Fit, unknown: Variable, over: Span | None) -> Chart:
     return Chart(x_name, over, tuple(series), tuple(marks), tuple(readings), whole=whole)
 
 
+def _span(ends: tuple[Value, Value] | None) -> Span | None:
+    return (float(ends[0]), float(ends[1])) if ends else None
+
+
+def _places(name: str, *estimates: Estimate | None) -> list[float]:
+    return [float(value[name]) for estimate in estimates if estimate for value in estimate.values]
+
+
 def _only(estimate: Estimate, name: str) -> float:
-    one = len(estimate.values) == 1
-    return float(estimate.values[0][name]) if one else math.nan
+    return _places(name, estimate)[0] if len(estimate.values) == 1 else math.nan
 
 
 def _words(estimate: Estimate, name: str, digits: int) -> str:
-    numbers = list(dict.fromkeys(numeral(value[name], digits) for value in estimate.values))
+    numbers = list(dict.fromkeys(numeral(place, digits) for place in _places(name, estimate)))
     if estimate.status == "unbounded":
         return f"{numbers[0]} (unbounded)" if numbers else "unbounded"
     absent = "not unique" if estimate.status == "interval" else estimate.status
@@ -118,9 +127,8 @@ def _window(fit: Fit, unknown: Variable) -> Span:
     if isinstance(unknown.range, Finite):
         room = (high - low) / len(unknown.range.values) or 1
         return low - room, high + room
-    places = [value[unknown.name] for e in (fit.mle, fit.map) if e for value in e.values]
-    places += fit.credible_interval.get(unknown.name) or _likely(fit, unknown)
-    places = [float(place) for place in places if math.isfinite(place)]
+    bulk = _span(fit.credible_interval[unknown.name]) or _likely(fit, unknown)
+    places = [p for p in (*_places(unknown.name, fit.mle, fit.map), *bulk) if math.isfinite(p)]
     left, right = min(places), max(places)
     room = 0.8 * (right - left) or (3 if unknown.range.discrete else abs(left) or 1)
     if high - low < 12 * room:
@@ -136,7 +144,7 @@ def _window(fit: Fit, unknown: Variable) -> Span:
 
 def _likely(fit: Fit, unknown: Variable) -> Span:
     """Where the likelihood is within e² of its top: the 95% interval, if it is bell-shaped."""
-    if interval := fit.wald_interval.get(unknown.name):
+    if interval := _span(fit.wald_interval[unknown.name]):
         return interval
     centre = _best(fit, fit.mle)
     top, place = fit.problem.log_likelihood(centre), float(centre[unknown.name])
@@ -153,9 +161,11 @@ def _likely(fit: Fit, unknown: Variable) -> Span:
 def _best(fit: Fit, *estimates: Estimate | None) -> Point:
     """The first estimate that exists; failing that, any point that the data allow."""
     for estimate in (*estimates, fit.map, fit.mle):
-        if estimate and estimate.values:
-            point = estimate.values[0]
-            return {k: v[:, None] if np.ndim(v) == 1 else v for k, v in point.items()}
+        for point in estimate.values if estimate else ():
+            if all(np.isfinite(value).all() for value in point.values()):
+                return {
+                    k: np.reshape(v, (-1, 1)) if np.ndim(v) == 1 else v for k, v in point.items()
+                }
     return {k: v[0] for k, v in fit.problem.points(np.random.default_rng(0), 1).items()}
 
 

@@ -58,10 +58,9 @@ class ReadLayer:
             raise InputError("only dots can show each row; a new value of x is x_new")
         if layer.shape == "mark":
             return Mark(layer.role, layer.label, parts["x"].item())
-        flat = (
-            np.ravel(parts.get(key, usual)) for key, usual in [("x", points), ("y", 0), ("base", 0)]
+        x, y, base = np.broadcast_arrays(
+            parts.get("x", points).ravel(), parts["y"].ravel(), np.ravel(parts.get("base", 0.0))
         )
-        x, y, base = np.broadcast_arrays(*flat)
         y = y / y[np.isfinite(y)].max(initial=1e-300) if layer.scaled else y
         return Series(layer.shape, layer.role, layer.label, x, y, base)
 

@@ -65,7 +65,7 @@ def _program(fit: Fit, charts: list[Chart]) -> dict[str, Any]:
     derivation, model = fit.verified.derivation, fit.model
     compile_, writer = _Compiler(derivation), Writer(derivation)
     likelihood = derivation.results.get(Target("log_likelihood"))
-    if likelihood is None:
+    if likelihood is None or likelihood.main.value is None:
         raise Unprintable("the log-likelihood has no formula")
     for definition in derivation.definitions:
         compile_.define(definition.symbol.name, definition.value)
@@ -181,17 +181,19 @@ def _unknown(
     model, results = fit.model, fit.verified.derivation.results
     name, prior = unknown.name, model.priors[unknown.name]
     assert isinstance(prior.support, Scalars)
-    is_easy = len(model.unknowns) == 1 and not unknown.range.discrete
+    alone = len(model.unknowns) == 1
+    is_easy = alone and not unknown.range.discrete
     prior_span = widest(Variable(name, prior.support, unknown.symbol), model)
     log_prior = _log_density(prior.formula, unknown)
     span = widest(unknown, model)
+    listed = unknown.range.values if isinstance(unknown.range, Finite) else ()
     parts: dict[str, Any] = {
         "name": name,
         "low": code(span.low),
         "high": code(span.high),
         "closed": [span.low_closed, span.high_closed],
         "discrete": unknown.range.discrete,
-        "values": code(sp.ImmutableMatrix(unknown.range.values)) if _listed(fit, unknown) else None,
+        "values": code(sp.ImmutableMatrix(listed)) if listed else None,
         "prior": _bounded(log_prior, prior_span, unknown, sp.true, compile_),
     }
     if posterior := results.get(Target("posterior", name)):
@@ -209,9 +211,7 @@ def _unknown(
         try:
             parts[kind] = [_case(case, compile_) for case in results[Target(kind, name)].cases]
         except (KeyError, Unprintable):
-            if not (
-                is_easy or parts["values"] and kind != "posterior_mean" and len(model.unknowns) == 1
-            ):
+            if not (is_easy or (alone and listed and kind != "posterior_mean")):
                 raise Unprintable(f"{kind} has no formula") from None
     return parts
 
@@ -248,5 +248,6 @@ def _bounded(
         sides = (bound.lts, bound.gts) if hasattr(bound, "gts") else ()
         if unknown.symbol not in sides:
             raise Unprintable("the support is not an interval")
-        lows.append(bound.lts) if bound.gts == unknown.symbol else highs.append(bound.gts)
+        below = bound.gts == unknown.symbol
+        (lows if below else highs).append(bound.lts if below else bound.gts)
     return {"log": compile_(log), "low": compile_(sp.Max(*lows)), "high": compile_(sp.Min(*highs))}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -101,7 +101,7 @@ def gallery(*plots: Plot, caption: str = "") -> str:
     """Small plots side by side."""
     if not all(isinstance(one, Plot) and not one.program for one in plots):
         raise InputError("a gallery is made of plots without sliders")
-    return figure_html([one.chart for one in plots], caption, style="gallery")
+    return figure_html([replace(one.chart, small=True) for one in plots], caption, style="gallery")
 
 
 def flips(
@@ -125,7 +125,8 @@ def flips(
     layers += [curve(fit, f"{kind}.{name}", label) for kind, label in kinds.items()]
     moving = ("n", ONES.name, *first)
     read = [layer.read(moving, counted=True) for layer in layers]
-    chance = curve(fit, "density", **{fit.model.observed[0].new.name: 1}).read(moving)
+    a_head = {fit.model.observed[0].new.name: 1}
+    chance = replace(curve(fit, "density"), given=a_head).read(moving)
     n, luck = np.arange(1.0, count + 1), np.random.default_rng(seed).random(count).round(4)
     heads = luck < chance.formulas["y"](first)
     drawn = [layer.drawn(first | {ONES.name: heads.cumsum()[:, None]}, n) for layer in read]

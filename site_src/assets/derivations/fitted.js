@@ -47,7 +47,11 @@ export function enliven(figure, program) {
 
   function summarise(values) {
     const shown = Object.entries(program.shown).filter(([name]) => !Number.isNaN(values[name]));
-    summary.textContent = shown.map(([name, label]) => `${label}\u00a0=\u00a0${numberText(values[name])}`).join(", ");
+    const entry = ([name, label]) => {
+      const [letter, ...subscript] = label.split("_");
+      return element("span", {}, letter, element("sub", {}, ...subscript), ` = ${numberText(values[name])}`);
+    };
+    summary.replaceChildren(...shown.map(entry));
   }
   summarise(named(program, program.rows, known()));
 }

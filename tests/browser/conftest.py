@@ -1,0 +1,68 @@
+"""One build of the site, served on localhost to the Chromium on PATH."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from benchmarks.browser import chromium, served
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        if os.environ.get("DERIVATIONS_REQUIRE_BROWSER"):
+            pytest.fail("the browser tests are required, but there is no chromium on PATH")
+        pytest.skip("the browser tests need chromium on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    if built := os.environ.get("DERIVATIONS_SITE"):
+        return Path(built)
+    from derivations.publish import build
+
+    return build(tmp_path_factory.mktemp("browser") / "site")
+
+
+@pytest.fixture(scope="session")
+def address(site):
+    with served(site) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def pages(site):
+    """Each page's path below the address, with its HTML."""
+    files = sorted(site.rglob("index.html"))
+    paths = (file.relative_to(site).as_posix().removesuffix("index.html") for file in files)
+    return {path: file.read_text("utf-8") for path, file in zip(paths, files, strict=True)}
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    """A new tab costs more than most tests, so a module's tests share one."""
+    permissions = ["clipboard-read", "clipboard-write"]
+    with browser.new_context(reduced_motion="reduce", permissions=permissions) as context:
+        # Material would index the whole site again on each page; search has a test of its own.
+        context.add_init_script("Worker = class extends EventTarget { postMessage() {} }")
+        yield context.new_page()
+
+
+@pytest.fixture
+def page(tab):
+    """Any script error fails the test."""
+    errors = []
+
+    def note(error):
+        errors.append(f"{tab.url}: {error}")
+
+    tab.on("pageerror", note)
+    yield tab
+    tab.remove_listener("pageerror", note)
+    tab.unroute_all()
+    tab.emulate_media(color_scheme="light")
+    assert not errors

@@ -1,0 +1,149 @@
+"""Figures as they leave the build: their numbers, their text and their refusals."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import fromstring
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from derivations import pipeline
+from derivations.errors import InputError
+from derivations.fit.estimates import fit
+from derivations.fit.reading import read
+from derivations.render.figures.calls import band, curve, dots, figure, flips, gallery, mark, plot
+from derivations.render.figures.files import write_plot
+from derivations.render.figures.fitted import charts_of
+
+X = [4.1, 5.3, 3.2, 6.8, 5.0]
+
+
+def fitted(name, data, **known):
+    verified = pipeline.verified(name)
+    return fit(verified, read(verified.model, data, known=known).sample)
+
+
+@pytest.fixture(scope="module")
+def six():
+    return fitted("bernoulli-beta", [1] * 6 + [0] * 4, a=3, b=3)
+
+
+def drawn(*layers, **options):
+    return plot(*layers, **{"x": "theta", "over": [0, 1]} | options).chart.series[0]
+
+
+def test_the_coin_shows_its_three_curves_and_estimates(six):
+    (chart,) = charts_of(six)
+    interval, prior, likelihood, posterior = chart.series
+    assert prior.y == pytest.approx(stats.beta.pdf(prior.x, 3, 3))
+    assert likelihood.y == pytest.approx(stats.beta.pdf(prior.x, 7, 5), rel=1e-3)
+    assert posterior.y == pytest.approx(stats.beta.pdf(prior.x, 9, 7))
+    assert interval.x[[0, -1]] == pytest.approx(stats.beta.interval(0.95, 9, 7))
+    assert [mark.x for mark in chart.marks] == pytest.approx([0.6, 8 / 14, 9 / 16])
+
+
+def test_the_peak_is_drawn_where_the_map_is_marked(six):
+    picture = fromstring(figure(six, live=False))
+    outline = picture.findall(".//path[@class='line'][@data-kind='posterior']")[-1].get("d")
+    x, y = np.array(re.findall(r"\d+", outline), float).reshape(-1, 2).T
+    assert x[y == y.min()].mean() / 2000 == pytest.approx(8 / 14, abs=0.005)
+    assert picture.find(".//g[@data-kind='map']/line").get("x1") == "57.14%"
+    assert "MAP at 0.5714" in picture.find(".//svg[@role='img']").get("aria-label")
+
+
+def test_two_unknowns_have_the_profile_likelihood():
+    profile = charts_of(fitted("normal-reference", X))[0].series[2]
+    expected = (np.var(X) + (profile.x - np.mean(X)) ** 2) ** (-len(X) / 2)
+    assert profile.y / profile.y.max() == pytest.approx(expected / expected.max(), abs=0.02)
+
+
+def test_a_pole_does_not_flatten_the_chart():
+    (chart,) = charts_of(fitted("bernoulli-beta", [0] * 5, a=0.5, b=0.5))
+    assert chart.readings[1].text == "0 (unbounded)"
+    assert 5 < chart.heights[1] < 20
+
+
+def test_without_the_priors_values_there_is_only_the_likelihood():
+    result = fitted("exponential-gamma", X)
+    assert [series.role for series in charts_of(result)[0].series] == ["likelihood"]
+    assert "data-live" not in figure(result)
+
+
+def test_a_curve_follows_given_statistics_to_large_n(six):
+    series = drawn(curve(six, "posterior.theta", n=10**6, k="0.6*n"), over=[0.598, 0.602])
+    assert series.y == pytest.approx(stats.beta.pdf(series.x, 600003, 400003), rel=1e-6)
+
+
+def test_a_curve_keeps_the_cases_of_its_formula(six):
+    series = drawn(curve(six, "map.theta", n=5, k=0, b=0.5), x="a", over=[0.2, 3])
+    assert series.y == pytest.approx(np.maximum(series.x - 1, 0) / (series.x + 3.5))
+
+
+def test_an_expectation_gives_the_risk(six):
+    series = drawn(curve(six, "E((mle.theta - theta)^2)"))
+    assert series.y == pytest.approx(series.x * (1 - series.x) / 10)
+
+
+def test_estimates_can_be_plugged_into_a_density():
+    ends = fitted("uniform-ends", X)
+    at_mle = {unknown.name: f"mle.{unknown.name}" for unknown in ends.model.unknowns}
+    series = drawn(curve(ends, "density", **at_mle), x="x_new", over=[0.01, 10])
+    assert series.y == pytest.approx(stats.uniform.pdf(series.x, 3.2, 3.6))
+
+
+def test_the_flips_end_at_the_estimates_for_their_heads(six):
+    heads, *estimates = (reading.text for reading in flips(six, count=50).chart.readings)
+    k = int(heads.removesuffix(" of 50"))
+    assert [*map(float, estimates)] == pytest.approx([k / 50, (k + 2) / 54, (k + 3) / 56], abs=1e-4)
+
+
+def test_an_authors_text_stays_text(six):
+    text = '<script>"&'
+    made = plot(
+        curve(six, "likelihood", text),
+        band(six, 0, "likelihood", text),
+        mark(six, 0.5, text),
+        dots(six, "x", 0, text),
+        x="theta", over=[0, 1], title=text, x_name=text, y_name=text,
+    )  # fmt: skip
+    picture = fromstring(gallery(made, caption=text))
+    assert picture.find(".//script") is None
+    assert "".join(picture.itertext()).count(text) == 6
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("mle.thta", {}, "did you mean theta"),
+        ("likelihood", {"x": "n"}, "give theta a value"),
+        ("x * theta", {}, "only dots"),
+        ("lower.theta", {"sliders": {"a": [1, 3, 9]}}, "cannot follow a"),
+        ("erf(a * theta)", {"sliders": {"a": [1, 3, 9]}}, "no slider can move"),
+        ("likelihood", {"over": [1, 0]}, "ascending"),
+        ("likelihood", {"sliders": {"a": [1, 30, 9]}}, "sliders.a"),
+    ],
+)
+def test_a_plot_that_would_mislead_is_refused(six, formula, options, message):
+    with pytest.raises(InputError, match=message):
+        drawn(curve(six, formula), **options)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")]
+)
+def test_a_plot_is_written_in_the_format_of_its_name(six, tmp_path, suffix, start):
+    write_plot(six, path := tmp_path / f"coin.{suffix}")
+    assert path.read_bytes().startswith(start)
+
+
+def test_the_manuals_figures_build(tmp_path, monkeypatch):
+    from derivations.publish import build
+
+    manual = (Path(__file__).parents[1] / "docs" / "figures.md").read_text("utf-8")
+    page = "\n".join(re.findall(r"```markdown\n(.*?)```", manual, re.S))
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "index.md").write_text(page, "utf-8")
+    (tmp_path / "mkdocs.yml").write_text("site_name: Figures\nplugins: [derivations]\n")
+    monkeypatch.chdir(tmp_path)
+    assert (build() / "index.html").read_text("utf-8").count("<figure") == page.count("<< ")
