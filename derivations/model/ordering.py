@@ -76,15 +76,15 @@ class Order:
             moves = self._has_unknowns(term)
             after_constants = constant_leads and moves and (has_number or quotients[term].negative)
             return (
-                -degrees.get(term, 0),
-                len(total.args) > 2 and (aside or _is_root(term)),
-                after_constants,
+                -degrees.get(term, 0),  # θ³ - aθ² + kθ
+                len(total.args) > 2 and (aside or _is_root(term)),  # ... - log x!
+                after_constants,  # a + k - 1 - nθ
                 not leading_one,
-                bool(leaders) and term.is_Number,
+                bool(leaders) and term.is_Number,  # n - k + 1, but 1 - θ
                 quotients[term].negative,
                 term.is_Number,
-                not (moves and (term.is_Symbol or term.has(sp.log))),
-                self._places(term)[:1],
+                not (moves and (term.is_Symbol or term.has(sp.log))),  # -n log v - S/v
+                self._places(term)[:1],  # b + S
                 _size(term),
                 self._places(term),
                 sp.default_sort_key(term),

@@ -10,7 +10,7 @@ from derivations.errors import InputError
 from derivations.model.build import parse_model
 from derivations.model.evaluate import evaluate
 from derivations.model.targets import Target
-from derivations.model.unparse import formula_text
+from derivations.model.unparse import FormulaWriter, formula_text
 from derivations.render.numerals import exact, numeral
 from derivations.render.writer import Writer
 
@@ -63,6 +63,20 @@ def test_text_and_latex_keep_the_value_of_random_formulas():
         text, latex = formula_text(expression), WRITER.latex(expression)
         assert evaluate(read(text), POINT) == pytest.approx(value, rel=1e-7), text
         assert value_of(latex, letters) == pytest.approx(value, rel=1e-7), (latex, expression)
+
+
+def test_conditions_keep_their_truth_when_turned_round_and_chained():
+    rng, writer = random.Random(0), FormulaWriter()
+    writer.order = WRITER.notation.order
+    sides, signs = ["mu", "m", "x", "m + 1", "2"], ["<", "<=", ">", ">=", "==", "!="]
+    grid = dict(zip(("mu", "m", "x"), np.mgrid[:4, :4, :4].astype(float), strict=True))
+    for _ in range(100):
+        first, second, third = (f" {rng.choice(signs)} ".join(rng.sample(sides, 2)) for _ in "abc")
+        condition = MODEL.scope().condition(
+            f"{first} and {second} {rng.choice(['and', 'or'])} {third}"
+        )
+        again = MODEL.scope().condition(writer.text(condition))
+        assert np.all(evaluate(again, grid) == evaluate(condition, grid)), condition
 
 
 @pytest.mark.parametrize(
