@@ -115,6 +115,8 @@ def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U
 
 
 def _pickled_result(job: Callable[[T], object], item: T, thresholds: tuple[int, ...]) -> bytes:
-    """In a worker, which collects garbage as seldom as its parent does."""
+    """In a worker, which collects garbage as seldom as its parent does, and after each job."""
     gc.set_threshold(*thresholds)
-    return store.pickled(job(item))
+    result = store.pickled(job(item))
+    gc.collect(1)
+    return result
