@@ -66,7 +66,7 @@ def test_a_pole_does_not_flatten_the_chart():
 
 def test_without_the_priors_values_there_is_only_the_likelihood():
     result = fitted("exponential-gamma", X)
-    assert [series.role for series in charts_of(result)[0].series] == ["likelihood"]
+    assert {series.role for series in charts_of(result)[0].series} == {"likelihood"}
     assert "data-live" not in figure(result)
 
 

@@ -7,21 +7,32 @@ async ({ narrow }) => {
   const start = (node) => node.textContent.trim().slice(0, 60);
   const overflows = (node) => node.scrollWidth > node.clientWidth + 1;
   const scrolling = all("article :is(.formula, .md-typeset__scrollwrap)").filter(overflows);
-  const faults = scrolling.filter((node) => node.tabIndex < 0).map((node) => `scrolls, but not by keyboard: ${start(node)}`);
+  const faults = scrolling
+    .filter((node) => node.tabIndex < 0)
+    .map((node) => `scrolls, but not by keyboard: ${start(node)}`);
   if (overflows(document.documentElement)) faults.push("the page scrolls sideways");
   if (narrow) return faults;
 
   const prose = document.querySelector("article").cloneNode(true);
   prose.querySelectorAll("pre, code, script").forEach((node) => node.remove());
-  const raw = prose.textContent.match(/.{0,20}(\\[a-zA-Z]{2,}|\$\$|\$[^\s$\d][^$]*\$|<<.*>>|<%|[_^]\{).{0,20}/g) ?? [];
+  const raw =
+    prose.textContent.match(
+      /.{0,20}(\\[a-zA-Z]{2,}|\$\$|\$[^\s$\d][^$]*\$|<<.*>>|<%|[_^]\{).{0,20}/g,
+    ) ?? [];
   const edge = document.querySelector("article").getBoundingClientRect().right + 2;
   return [
     ...faults,
     ...raw.map((text) => `raw LaTeX or template text: ${text}`),
     ...all("merror").map((node) => `bad mathematics: ${start(node)}`),
-    ...scrolling.filter((node) => node.querySelector("math")).map((node) => `clipped: ${start(node)}`),
-    ...all("article p > math").filter((node) => node.getBoundingClientRect().right > edge).map((node) => `clipped: ${start(node)}`),
-    ...all(".figure .drawing").filter((node) => /NaN|Infinity|undefined/.test(node.outerHTML)).map(() => "a figure has a place that is no number"),
+    ...scrolling
+      .filter((node) => node.querySelector("math"))
+      .map((node) => `clipped: ${start(node)}`),
+    ...all("article p > math")
+      .filter((node) => node.getBoundingClientRect().right > edge)
+      .map((node) => `clipped: ${start(node)}`),
+    ...all(".figure .drawing")
+      .filter((node) => /NaN|Infinity|undefined/.test(node.outerHTML))
+      .map(() => "a figure has a place that is no number"),
     ...all(".figure .message:not(:empty)").map((node) => `a figure complains: ${start(node)}`),
   ];
 };

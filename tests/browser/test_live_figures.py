@@ -203,6 +203,7 @@ def test_pasted_data_are_fitted(page, address, text):
         ("paste", "1 0 <b>x</b>", "Value 3: “<b>x</b>” is not a number"),
         ("paste", "1 0 2", "Value 3: x must lie in {0, 1}"),
         ("paste", "0,5 1,0", "write decimals with a point"),
+        ("paste", "1,000", "A comma between digits is unclear"),
         ("paste", "1,,0", "missing"),
         ("paste", "1 × 0.5", "whole number"),
         ("a, as a number", "-1", "a must lie in (0, ∞)"),

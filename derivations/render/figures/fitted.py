@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
@@ -28,6 +29,8 @@ from derivations.render.figures.chart import (
 from derivations.render.figures.entries import entry_charts, interval_name
 from derivations.render.numerals import numeral
 from derivations.render.writer import Writer
+
+_NEARBY = np.array([-1e-6, 0, 1e-6, *np.linspace(-0.03, 0.03, 16)])  # as shares of the window
 
 
 def charts_of(fit: Fit, over: Span | None = None) -> list[Chart]:
@@ -89,16 +92,22 @@ def _densities(fit: Fit, unknown: Variable, over: Span | None) -> Chart:
     places = _places(name, fit.mle, fit.map)
     x = _points(fit, unknown, over, interval, places)
     series = list(_curves(fit, unknown, x))
-    if interval:
-        inside = (x >= interval[0]) & (x <= interval[1])
-        series.insert(
-            0, Series("band", "posterior", interval_name(fit), x[inside], series[-1].y[inside])
-        )
     if unknown.range.discrete and len(x) <= MAX_STEMS:
-        series = as_stems([s for s in series if s.shape == "line"], over)
+        series = as_stems(series, over)
+    else:
+        series.insert(0, _shading(fit, series[-1], interval))
     whole = unknown.range.discrete and isinstance(unknown.range, Interval)
     x_name = Writer(fit.model).plain(name)
     return Chart(x_name, over, tuple(series), tuple(marks), tuple(readings), whole=whole)
+
+
+def _shading(fit: Fit, curve: Series, interval: Span | None) -> Series:
+    """The credible interval under a posterior, or all that lies under a lone likelihood."""
+    if curve.role == "likelihood":
+        return replace(curve, shape="band", label="")
+    low, high = interval or (math.nan, math.nan)
+    inside = (curve.x >= low) & (curve.x <= high)
+    return Series("band", curve.role, interval_name(fit), curve.x[inside], curve.y[inside])
 
 
 def _span(ends: tuple[Value, Value] | None) -> Span | None:
@@ -184,11 +193,13 @@ def _points(
     if interval:
         room = (interval[1] - interval[0]) / 2
         x.append(np.linspace(interval[0] - room, interval[1] + room, 61))
-    x += [place + (over[1] - over[0]) * np.array([-1e-6, 0, 1e-6]) for place in estimates]
+    (low, high), span = limits(fit, unknown), widest(unknown, fit.model)
+    x += [place + (over[1] - over[0]) * _NEARBY for place in estimates if low < place < high]
     points = np.concatenate(x)
     points = np.unique(np.round(points) if unknown.range.discrete else points)
-    low, high = limits(fit, unknown)
-    return points[(points >= max(low, over[0])) & (points <= min(high, over[1]))]
+    left_out = [end for end, kept in [(low, span.low_closed), (high, span.high_closed)] if not kept]
+    in_view = (points >= max(low, over[0])) & (points <= min(high, over[1]))
+    return points[in_view & ~np.isin(points, left_out)]
 
 
 def _curves(fit: Fit, unknown: Variable, x: Array) -> Iterator[Series]:
@@ -204,10 +215,11 @@ def _curves(fit: Fit, unknown: Variable, x: Array) -> Iterator[Series]:
             yield Series("line", "prior", label, x, np.exp(log_prior))
         else:
             yield Series("line", "prior", f"{label} (scaled)", x, _scaled(log_prior, x, unknown))
-    if len(others) == 1 and isinstance(others[0].range, Interval):
+    has_profile = len(others) == 1 and fit.mle.status != "unbounded"
+    if has_profile and isinstance(others[0].range, Interval):
         label, log_likelihood = "profile likelihood", _profile(fit, name, x, others[0])
     else:
-        held = ", other unknowns at their estimates" if others else ""
+        held = ", other unknowns held fixed" if others else ""
         label = f"likelihood{held}"
         log_likelihood = fit.problem.log_likelihood(_along(_best(fit, fit.mle), name, x))
     yield Series("line", "likelihood", f"{label} (scaled)", x, _scaled(log_likelihood, x, unknown))

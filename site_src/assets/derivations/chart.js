@@ -13,7 +13,10 @@ export function numberText(value, digits = 4) {
     const text = size.toFixed(Math.max(0, digits - 1 - Math.floor(Math.log10(size || 1))));
     return sign + (Math.abs(text - size) <= 1e-9 * size ? Number(text) : text);
   }
-  const [mantissa, exponent] = size.toExponential(digits - 1).split("e").map(Number);
+  const [mantissa, exponent] = size
+    .toExponential(digits - 1)
+    .split("e")
+    .map(Number);
   return `${sign}${mantissa} × 10${String(exponent).replace(/./g, (c) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[c] ?? "⁻")}`;
 }
 
@@ -64,7 +67,11 @@ function outline({ shape, x, y, base }, over, heights) {
   const top = (i) => `${boxed(x[i], over)} ${boxed(y[i], heights)}`;
   const foot = (i) => `${boxed(x[i], over)} ${boxed(base?.[i] ?? 0, heights)}`;
   const inView = (i) => [share(x[i], over), share(y[i], heights)].every((s) => s >= 0 && s <= 1);
-  if (shape === "dots") return shown.filter(inView).map((i) => `M${top(i)}h0`).join("");
+  if (shape === "dots")
+    return shown
+      .filter(inView)
+      .map((i) => `M${top(i)}h0`)
+      .join("");
   if (shape === "stems") return shown.map((i) => `M${foot(i)}L${top(i)}`).join("");
   if (shape === "line") return shown.map((i) => (known(i - 1) ? " " : "M") + top(i)).join("");
   return shown.length ? `M${[...shown.map(top), ...shown.reverse().map(foot)].join(" ")}Z` : "";
@@ -85,7 +92,8 @@ function ticks([low, high], count, whole) {
 
 function tickMarkup(over, [bottom, top], whole) {
   const across = ticks(over, 5, whole).map(
-    ([x, text]) => `<text x="${percent(x, over)}" y="100%" dy="17" text-anchor="middle">${text}</text>`,
+    ([x, text]) =>
+      `<text x="${percent(x, over)}" y="100%" dy="17" text-anchor="middle">${text}</text>`,
   );
   const up = ticks([bottom, top], 4).map(([y, text]) => {
     const level = percent(y, [top, bottom]);

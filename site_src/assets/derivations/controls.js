@@ -22,8 +22,18 @@ export class Slider {
   constructor({ name, label, stops, value }, changed) {
     Object.assign(this, { name, label });
     this.range = element("input", { type: "range", min: 0, ariaLabel: label });
-    this.box = element("input", { type: "number", step: "any", ariaLabel: `${label}, as a number` });
-    this.node = element("div", { className: "slider" }, element("span", {}, label), this.range, this.box);
+    this.box = element("input", {
+      type: "number",
+      step: "any",
+      ariaLabel: `${label}, as a number`,
+    });
+    this.node = element(
+      "div",
+      { className: "slider" },
+      element("span", {}, label),
+      this.range,
+      this.box,
+    );
     this.node.dataset.name = name;
     this.set(value, stops);
     this.range.oninput = () => {
@@ -45,7 +55,9 @@ export class Slider {
   get inside() {
     const ends = [this.stops[0], this.stops.at(-1)];
     if (this.value >= ends[0] && this.value <= ends[1]) return this.value;
-    throw new BadInput(`${this.label} runs from ${ends.map((end) => numberText(end)).join(" to ")} here.`);
+    throw new BadInput(
+      `${this.label} runs from ${ends.map((end) => numberText(end)).join(" to ")} here.`,
+    );
   }
 
   set(value, stops = this.stops) {
@@ -66,7 +78,9 @@ export class Slider {
 /** Puts controls under the charts, and returns a function that runs an action or says what is wrong. */
 export function addControls(figure, ...parts) {
   const message = element("div", { className: "message", role: "alert" });
-  figure.querySelector(".charts").after(element("div", { className: "controls" }, ...parts, message));
+  figure
+    .querySelector(".charts")
+    .after(element("div", { className: "controls" }, ...parts, message));
   return (action) => {
     try {
       action();

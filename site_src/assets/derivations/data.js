@@ -22,10 +22,15 @@ function counting({ data, columns }, make) {
   return {
     sliders,
     show(rows) {
-      data.counted.forEach(([x], i) => sliders[i].set(overRows.sum(rows, (row) => row[name] === x)));
+      data.counted.forEach(([x], i) =>
+        sliders[i].set(overRows.sum(rows, (row) => row[name] === x)),
+      );
     },
     rows() {
-      const rows = data.counted.map(([x], i) => ({ cells: { [name]: x }, count: wholeNumber(sliders[i], 0) }));
+      const rows = data.counted.map(([x], i) => ({
+        cells: { [name]: x },
+        count: wholeNumber(sliders[i], 0),
+      }));
       if (!sizeOf(rows)) throw new BadInput("There must be at least one observation.");
       return rows.filter((row) => row.count);
     },
@@ -68,7 +73,10 @@ function reshaping({ data, columns }, make) {
       share = first.mean;
       size.set(sizeOf(rows));
       level.set(whole ? Math.round(share * size.value) : share, levels(endsAt(known), size.value));
-      spread?.set(first.sd, FACTORS.map((factor) => round((first.sd || 1) * factor)));
+      spread?.set(
+        first.sd,
+        FACTORS.map((factor) => round((first.sd || 1) * factor)),
+      );
     },
     rows(changed, known) {
       const [n, ends] = [wholeNumber(size, 1), endsAt(known)];
@@ -77,10 +85,14 @@ function reshaping({ data, columns }, make) {
       if (changed === level) share = mean;
       if (spread?.value < 0) throw new BadInput(`The ${spread.label} cannot be negative.`);
       const rows = repeated(base, n);
-      const result = spread ? standardised(rows, name, mean, spread.value) : moved(rows, column, ends, mean);
+      const result = spread
+        ? standardised(rows, name, mean, spread.value)
+        : moved(rows, column, ends, mean);
       const reached = moments(result, name);
       if (!(Math.abs(reached.mean - mean) <= 1e-9 * (Math.abs(mean) + reached.sd)))
-        throw new BadInput(`These data cannot be moved to a ${level.label} of ${numberText(level.value)}.`);
+        throw new BadInput(
+          `These data cannot be moved to a ${level.label} of ${numberText(level.value)}.`,
+        );
       return result;
     },
   };
@@ -95,11 +107,17 @@ const asText = (rows, columns) =>
 export function dataControls(program, known, update) {
   const { columns, rows: example } = program;
   const make = (name, label, stops) =>
-    new Slider({ name, label, stops, value: stops[0] }, (slider) => update(() => scheme.rows(slider, known())));
+    new Slider({ name, label, stops, value: stops[0] }, (slider) =>
+      update(() => scheme.rows(slider, known())),
+    );
   const scheme = (program.data.counted ? counting : reshaping)(program, make);
   scheme.show(example, known());
 
-  const box = element("textarea", { rows: 2, spellcheck: false, placeholder: `For example: ${asText(example.slice(0, 4), columns)}` });
+  const box = element("textarea", {
+    rows: 2,
+    spellcheck: false,
+    placeholder: `For example: ${asText(example.slice(0, 4), columns)}`,
+  });
   box.oninput = () =>
     update(() => {
       const rows = box.value.trim() ? readRows(box.value, columns, known()) : example;
@@ -108,6 +126,9 @@ export function dataControls(program, known, update) {
     });
   const labels = columns.flatMap((column) => Object.keys(column.labels)).join(", ");
   const names = columns.map((column) => column.label).join(", ");
-  const what = columns.length > 1 ? `rows, one a line: ${names}` : `values of ${names}${labels && ` (or ${labels})`}`;
+  const what =
+    columns.length > 1
+      ? `rows, one a line: ${names}`
+      : `values of ${names}${labels && ` (or ${labels})`}`;
   return { sliders: scheme.sliders, box: element("label", {}, `Or paste your own ${what}`, box) };
 }

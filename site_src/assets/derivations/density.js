@@ -69,7 +69,10 @@ export function mode(logDensity, low, high, closed) {
   const log = (t) => logDensity(x(t));
   const { x: centre, height } = top(log, from, to);
   const noise = 1e-13 * Math.abs(height) + 1e-12;
-  for (const [t, inwards, end, isClosed] of [[from, 1, low, closed[0]], [to, -1, high, closed[1]]]) {
+  for (const [t, inwards, end, isClosed] of [
+    [from, 1, low, closed[0]],
+    [to, -1, high, closed[1]],
+  ]) {
     if (!(log(t) >= height - noise - 1e-7)) continue;
     const stillRising = log(t) - log(t + inwards) > 1e-3;
     if (stillRising) return { status: "unbounded", values: [end].filter(Number.isFinite) };
@@ -99,7 +102,9 @@ export function continuous(logDensity, low, high) {
   const log = (t) => logDensity(x(t)) + logSlope(t);
   const { x: centre, height } = top(log, from, to);
   const density = (t) => Math.exp(log(t) - height) || 0;
-  const width = Math.min(...[from, to].map((end) => reach(log, centre, end, height - 0.5) || Infinity));
+  const width = Math.min(
+    ...[from, to].map((end) => reach(log, centre, end, height - 0.5) || Infinity),
+  );
   if (!Number.isFinite(width + height)) return null;
 
   // A second hump may lie beyond the first fall, so the cells run on to where a scan finds nothing.
@@ -124,7 +129,8 @@ export function continuous(logDensity, low, high) {
     quantile(p) {
       const i = below.findLastIndex((sofar) => sofar <= p * area);
       if (i < 0) return x(left + Math.log((p * area) / below[0]) / rate(left, 1));
-      if (i === CELLS) return x(right - Math.log(((1 - p) * area) / tail(right, -1)) / rate(right, -1));
+      if (i === CELLS)
+        return x(right - Math.log(((1 - p) * area) / tail(right, -1)) / rate(right, -1));
       const excess = (t) => below[i] + mass(edges[i], t) - p * area;
       return x(root(excess, edges[i], edges[i + 1]));
     },
@@ -135,7 +141,9 @@ export function continuous(logDensity, low, high) {
       const heavy = (t, end) => !Number.isFinite(end) && Math.abs(moment(t)) > tolerance;
       if (heavy(left, low) || heavy(right, high)) return NaN;
       const tails = (x(left) - x(centre)) * below[0] + (x(right) - x(centre)) * tail(right, -1);
-      const total = edges.slice(1).reduce((sum, t, i) => sum + integral(moment, edges[i], t, tolerance), tails);
+      const total = edges
+        .slice(1)
+        .reduce((sum, t, i) => sum + integral(moment, edges[i], t, tolerance), tails);
       return x(centre) + total / area;
     },
   };

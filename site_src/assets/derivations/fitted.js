@@ -9,6 +9,7 @@ import { overRows } from "./functions.js";
 import { check } from "./rows.js";
 
 const MAX_STEMS = 40;
+const NEARBY = [-1e-6, 0, 1e-6, ...linspace(-0.03, 0.03, 16)]; // as shares of the window
 const ABSENT = { status: "none", values: [] };
 
 export function enliven(figure, program) {
@@ -49,7 +50,13 @@ export function enliven(figure, program) {
     const shown = Object.entries(program.shown).filter(([name]) => !Number.isNaN(values[name]));
     const entry = ([name, label]) => {
       const [letter, ...subscript] = label.split("_");
-      return element("span", {}, letter, element("sub", {}, ...subscript), ` = ${numberText(values[name])}`);
+      return element(
+        "span",
+        {},
+        letter,
+        element("sub", {}, ...subscript),
+        ` = ${numberText(values[name])}`,
+      );
     };
     summary.replaceChildren(...shown.map(entry));
   }
@@ -59,7 +66,8 @@ export function enliven(figure, program) {
 /** The known values, n, and every statistic and updated hyperparameter. */
 function named({ columns, assignments }, rows, known) {
   for (const { cells } of rows)
-    for (const column of columns) check(column, cells[column.name], { ...known, ...cells }, "In the data, ");
+    for (const column of columns)
+      check(column, cells[column.name], { ...known, ...cells }, "In the data, ");
   const values = { ...known, "#rows": rows, n: overRows.sum(rows, () => 1) };
   for (const [name, value] of assignments) values[name] = value(values);
   return values;
@@ -78,14 +86,18 @@ function of(formula, name, values) {
 function distribution({ log, low, high }, unknown, values) {
   const [from, to, inside] = [low(values), high(values), of(log, unknown.name, values)];
   const listed = unknown.values?.(values).flat();
-  const spread = unknown.discrete ? discrete(inside, from, to, listed) : continuous(inside, from, to);
+  const spread = unknown.discrete
+    ? discrete(inside, from, to, listed)
+    : continuous(inside, from, to);
   return { from, to, spread, log: (x) => (x >= from && x <= to ? inside(x) : -Infinity) };
 }
 
 function estimates(program, unknown, values) {
   const byCase = (cases) => {
     const found = cases.find(({ when }) => when(values));
-    return found ? { status: found.status, values: found.values.map((value) => value(values)) } : ABSENT;
+    return found
+      ? { status: found.status, values: found.values.map((value) => value(values)) }
+      : ABSENT;
   };
   const found = (x) => (Number.isFinite(x) ? { status: "unique", values: [x] } : ABSENT);
   const [low, high] = [unknown.low(values), unknown.high(values)];
@@ -101,10 +113,22 @@ function estimates(program, unknown, values) {
     high,
     unknown,
     posterior: spread && posterior,
-    mle: unknown.mle ? byCase(unknown.mle) : search(of(program.logLikelihood, unknown.name, values), low, high),
-    map: unknown.map ? byCase(unknown.map) : posterior ? search(posterior.log, posterior.from, posterior.to) : ABSENT,
-    mean: !spread ? { status: density?.log ? "improper, or out of reach" : "improper posterior", values: [] } : unknown.posterior_mean ? byCase(unknown.posterior_mean) : found(spread.mean()),
-    interval: spread ? [1 - program.level, 1 + program.level].map((p) => spread.quantile(p / 2)) : [],
+    mle: unknown.mle
+      ? byCase(unknown.mle)
+      : search(of(program.logLikelihood, unknown.name, values), low, high),
+    map: unknown.map
+      ? byCase(unknown.map)
+      : posterior
+        ? search(posterior.log, posterior.from, posterior.to)
+        : ABSENT,
+    mean: !spread
+      ? { status: density?.log ? "improper, or out of reach" : "improper posterior", values: [] }
+      : unknown.posterior_mean
+        ? byCase(unknown.posterior_mean)
+        : found(spread.mean()),
+    interval: spread
+      ? [1 - program.level, 1 + program.level].map((p) => spread.quantile(p / 2))
+      : [],
   };
 }
 
@@ -130,10 +154,13 @@ function pointsOf({ unknown, low, high, mle, map, interval }, [from, to], values
     ...linspace(from, to, 121),
     ...interval,
     ...linspace(interval[0] - room, interval[1] + room, 61),
-    ...[...mle.values, ...map.values].flatMap((x) => [-1e-6, 0, 1e-6].map((nudge) => x + nudge * (to - from))),
+    ...[...mle.values, ...map.values]
+      .filter((x) => x > low && x < high)
+      .flatMap((x) => NEARBY.map((share) => x + share * (to - from))),
   ].map((x) => (unknown.discrete ? Math.round(x) : x));
   const inView = points.filter((x) => x >= Math.max(low, from) && x <= Math.min(high, to));
-  return [...new Set(inView)].sort((a, b) => a - b);
+  const leftOut = [low, high].filter((_, i) => !unknown.closed[i]);
+  return [...new Set(inView)].filter((x) => !leftOut.includes(x)).sort((a, b) => a - b);
 }
 
 /** With an area of 1 in view. */
@@ -141,18 +168,30 @@ function scaled(logs, x, counted) {
   const top = Math.max(...logs.filter(Number.isFinite));
   const y = logs.map((log) => Math.exp(log - top));
   const weight = (i) => (counted ? 1 : ((x[i + 1] ?? x[i]) - (x[i - 1] ?? x[i])) / 2);
-  const area = y.reduce((sum, height, i) => (Number.isFinite(height) ? sum + height * weight(i) : sum), 0);
+  const area = y.reduce(
+    (sum, height, i) => (Number.isFinite(height) ? sum + height * weight(i) : sum),
+    0,
+  );
   return y.map((height) => height / area);
 }
 
 /** Along one unknown: at its largest over the other if there are two, and else with the others held. */
 function logLikelihoods(program, fits, windows, index, values, x) {
-  const held = Object.fromEntries(fits.map((fit) => [fit.unknown.name, fit.mle.values[0] ?? fit.map.values[0]]));
+  const held = Object.fromEntries(
+    fits.map((fit) => [fit.unknown.name, fit.mle.values[0] ?? fit.map.values[0]]),
+  );
   const name = fits[index].unknown.name;
   if (fits.length !== 2) return x.map(of(program.logLikelihood, name, { ...values, ...held }));
   const [other, [left, right]] = [fits[1 - index], windows[1 - index]];
-  const [from, to] = [Math.max(other.low, 2.5 * left - 1.5 * right), Math.min(other.high, 2.5 * right - 1.5 * left)];
-  return x.map((place) => peak(of(program.logLikelihood, other.unknown.name, { ...values, [name]: place }), from, to, 5).height);
+  const [from, to] = [
+    Math.max(other.low, 2.5 * left - 1.5 * right),
+    Math.min(other.high, 2.5 * right - 1.5 * left),
+  ];
+  return x.map(
+    (place) =>
+      peak(of(program.logLikelihood, other.unknown.name, { ...values, [name]: place }), from, to, 5)
+        .height,
+  );
 }
 
 function chartOf(program, fits, windows, index, values) {
@@ -168,9 +207,14 @@ function chartOf(program, fits, windows, index, values) {
     scaled(logLikelihoods(program, fits, windows, index, values, x), x, counted),
     posterior ? heights(posterior) : x.map(() => NaN),
   ];
-  const gap = unknown.stems ? Math.min((over[1] - over[0]) / 45, ...x.slice(1).map((next, i) => (next - x[i]) / 4)) : 0;
+  const gap = unknown.stems
+    ? Math.min((over[1] - over[0]) / 45, ...x.slice(1).map((next, i) => (next - x[i]) / 4))
+    : 0;
   const series = lines.map((y, i) => ({ x: x.map((place) => place + gap * (i - 1)), y }));
-  const band = { x, y: lines[2].map((y, i) => (x[i] >= interval[0] && x[i] <= interval[1] ? y : NaN)) };
+  const band = {
+    x,
+    y: lines[2].map((y, i) => (x[i] >= interval[0] && x[i] <= interval[1] ? y : NaN)),
+  };
   const digits = digitsFor(interval.every(Number.isFinite) && posterior ? interval : over);
   const ends = { status: posterior ? "interval" : "none", values: interval };
   return {

@@ -13,7 +13,11 @@ export function enliven(figure, { luck, most, heights, chance, layers, ...progra
     };
     return element("button", { type: "button", onclick }, text);
   };
-  const buttons = [button("Flip", most, 1), button("Flip 10", most, 10), button("Flip 100", most, 100)];
+  const buttons = [
+    button("Flip", most, 1),
+    button("Flip 10", most, 10),
+    button("Flip 100", most, 100),
+  ];
   const attempt = addControls(
     figure,
     element("div", {}, ...buttons, button("Start again", 0, 1)),
@@ -33,7 +37,13 @@ export function enliven(figure, { luck, most, heights, chance, layers, ...progra
       { value: heads, text: `${heads} of ${luck.length}` },
       ...series.slice(1).map(({ y }) => reading(y.at(-1))),
     ];
-    redraw(figure, { over: [0, Math.max(luck.length, 10)], heights, whole: true, series, readings });
+    redraw(figure, {
+      over: [0, Math.max(luck.length, 10)],
+      heights,
+      whole: true,
+      series,
+      readings,
+    });
     for (const flip of buttons) flip.disabled = luck.length === most;
   }
 }

@@ -72,7 +72,18 @@ function solve(A, B) {
   return rows.map((row) => row.slice(A.length));
 }
 
-const functions = { loggamma, times, logsumexp, ...overRows, matrix, transpose, scale, add, multiply, solve };
+const functions = {
+  loggamma,
+  times,
+  logsumexp,
+  ...overRows,
+  matrix,
+  transpose,
+  scale,
+  add,
+  multiply,
+  solve,
+};
 
 /** Reads a figure's program. Each {js: "..."} in it becomes a function of the values, `v`. */
 export const readProgram = (json) =>

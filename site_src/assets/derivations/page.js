@@ -35,7 +35,9 @@
 
   function start() {
     // Material leaves its search dialog without a name.
-    all(".md-search:not([aria-label])").forEach((dialog) => (dialog.ariaLabel = dialog.querySelector("input").ariaLabel));
+    all(".md-search:not([aria-label])").forEach(
+      (dialog) => (dialog.ariaLabel = dialog.querySelector("input").ariaLabel),
+    );
     if (navigator.clipboard) all("button.copy").forEach(wireCopyButton);
     // The content is watched as well, since it widens when the font arrives.
     all(`${SCROLLING}, .formula > math`).forEach((block) => scrollers.observe(block));

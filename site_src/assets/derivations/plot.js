@@ -25,11 +25,16 @@ export function enliven(figure, { axis, points, shifts, view, layers, ...program
   function draw() {
     const values = Object.fromEntries(sliders.map((slider) => [slider.name, slider.inside]));
     const marked = layers.filter((layer) => layer.shape === "mark");
-    const marks = marked.map((mark) => (mark.fixed ? mark.fixed().x : valueOf(mark.parts.x, values)));
+    const marks = marked.map((mark) =>
+      mark.fixed ? mark.fixed().x : valueOf(mark.parts.x, values),
+    );
     const readings = marks.filter((_, i) => !marked[i].fixed).map(reading);
     const series = layers
       .filter((layer) => layer.shape !== "mark")
-      .map((layer) => layer.fixed?.() ?? { x: points, ...along(layer, values, layer.parts.x ? [{}] : places) })
+      .map(
+        (layer) =>
+          layer.fixed?.() ?? { x: points, ...along(layer, values, layer.parts.x ? [{}] : places) },
+      )
       .map((one, i) => ({ ...one, x: one.x.map((x) => x + shifts[i]) }));
     redraw(figure, { ...view, series, marks, readings });
   }

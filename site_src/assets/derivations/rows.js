@@ -10,10 +10,15 @@ const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
 
 /** Refuses a value that lies outside a variable's range. */
 export function check(variable, value, values, place = "") {
-  if (variable.contains({ ...values, [variable.name]: value }) && (!variable.whole || Number.isInteger(value)))
+  if (
+    variable.contains({ ...values, [variable.name]: value }) &&
+    (!variable.whole || Number.isInteger(value))
+  )
     return;
   const shown = numberText(value, 10);
-  throw new BadInput(`${place}${variable.label} must lie in ${variable.range}, and ${shown} does not.`);
+  throw new BadInput(
+    `${place}${variable.label} must lie in ${variable.range}, and ${shown} does not.`,
+  );
 }
 
 function readCell(word, column) {
@@ -28,9 +33,12 @@ function readCell(word, column) {
 /** One column is a list of values; several are one row a line. "× 20" repeats a value or row. */
 export function readRows(text, columns, known) {
   if (text.length > MAX_CHARACTERS)
-    throw new BadInput("That is too much for a figure; the command “derivations fit” takes any size.");
+    throw new BadInput(
+      "That is too much for a figure; the command “derivations fit” takes any size.",
+    );
   text = text.trim().replace(/\s*[×*]\s*/g, "×");
-  if (columns.length === 1 && /\d,\d/.test(text) && /[^,\s][\s;]+[^,\s]/.test(text))
+  const otherSeparators = columns.length === 1 && /[^,\s][\s;]+[^,\s]|, /.test(text);
+  if (/\d,0\d/.test(text) || (otherSeparators && /\d,\d/.test(text)))
     throw new BadInput("A comma between digits is unclear here: write decimals with a point.");
   if (/[,;][ \t]*[,;]/.test(text)) throw new BadInput("A value is missing between two separators.");
   const noun = columns.length === 1 ? "Value" : "Row";
@@ -91,7 +99,9 @@ export function standardised(rows, name, mean, sd) {
 
 /** Moved to a mean without leaving the range: by a shift, or a factor on the distance from an end. */
 export function moved(rows, { name, whole }, [low, high], mean) {
-  const reach = whole ? rows.reduce((most, row) => Math.max(most, Math.abs(row.cells[name] - mean)), 1) : 30;
+  const reach = whole
+    ? rows.reduce((most, row) => Math.max(most, Math.abs(row.cells[name] - mean)), 1)
+    : 30;
   const move = (by) => (x) => {
     if (whole) return Math.min(Math.max(x + by, low), high);
     if (high === Infinity) return low + (x - low) * Math.exp(by);
@@ -102,7 +112,9 @@ export function moved(rows, { name, whole }, [low, high], mean) {
   const result = mapped(rows, name, move(root(excess, -reach, reach)));
   if (!whole) return result;
   // A row at 2.3 becomes 2 on seven tenths of its occurrences and 3 on the rest.
-  const raised = apportioned(result.map((row) => row.count * (row.cells[name] - Math.floor(row.cells[name]))));
+  const raised = apportioned(
+    result.map((row) => row.count * (row.cells[name] - Math.floor(row.cells[name]))),
+  );
   return result
     .flatMap((row, i) => [
       ...mapped([{ ...row, count: row.count - raised[i] }], name, Math.floor),
