@@ -10,7 +10,7 @@ from derivations.errors import InputError
 
 def main() -> None:
     """Exit codes: 0 fine; 1 a formula or claim does not hold; 2 bad input; 3 undecided."""
-    # SymPy makes many objects and little garbage, so collecting less often makes for a quicker start.
+    # SymPy makes many objects and little garbage, so seldom collecting makes the start quicker.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from derivations.cli.commands import app
