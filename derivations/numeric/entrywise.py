@@ -26,7 +26,7 @@ def entry_names(surface: Surface, names: Sequence[str]) -> dict[str, list[str]] 
         elif (
             isinstance(range_, Vectors)
             and range_.total is None
-            and not any(s.has_rows for s in surface.deciding(name, ()))
+            and not any(s.rows for s in surface.deciding(name, ()))
         ):
             size = int(compiled(range_.size)(surface.known))
             found[name] = [f"{name}[{j + 1}]" for j in range(size)]
@@ -65,7 +65,7 @@ def by_entries(surface: Surface, entries: dict[str, list[str]]) -> Surface:
         terms=lambda point: surface.terms(gathered(point)),
         switches=(
             *(s for s in surface.switches if s.names.isdisjoint(vectors)),
-            *(replace(s, values=surface.known) for s in switches),
+            *(replace(s, known=surface.known) for s in switches),
         ),
         ranges={**surface.ranges, **ranges},
         coarse=coarse and cache(lambda: by_entries(coarse(), entries)),

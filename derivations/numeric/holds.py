@@ -45,7 +45,7 @@ class Holds:
         self.kinked, self.closed = np.zeros(space.count, bool), np.zeros((2, space.count), bool)
         for block in space.blocks:
             kinks = [s for s in space.surface.deciding(block.name, ()) if s.kind == "kink"]
-            if any(switch.has_rows for switch in kinks):
+            if any(switch.rows for switch in kinks):
                 raise Inconclusive(f"the rows put kinks in the objective along {block.name}")
             self.kinked[block.place] = bool(kinks) & ~self.is_log[block.place]
             if block.kind != "matrix":

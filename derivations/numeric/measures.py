@@ -13,7 +13,7 @@ from derivations.model.sample import Array
 from derivations.numeric.outcomes import Point
 from derivations.numeric.peaks import known_or_lowest, peaks, scan, thinned, tidied
 from derivations.numeric.quadrature import NEGLIGIBLE, Integrals, coarse_depth, integrals
-from derivations.numeric.surface import Index, Line, Surface, in_parts
+from derivations.numeric.surface import Index, Line, Surface
 
 WINDOW = 48
 MAX_LISTED = 300
@@ -41,7 +41,7 @@ def log_integral(surface: Surface, names: Sequence[str], given: Point, size: int
     def part(given: Point, size: int) -> Array:
         return measure(surface.line(names, given, size, log_integral)).log_mass
 
-    return in_parts(part, given, size)
+    return surface.in_parts(part, given, size)
 
 
 def measure(line: Line, powers: int = 0) -> Measure:

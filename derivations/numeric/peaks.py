@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from derivations.model.sample import Array
-from derivations.numeric.surface import Index, Line, Mask
+from derivations.numeric.surface import FEW_LINES, Index, Line, Mask
 
-FEW_LINES = 4  # up to here, a fine scan costs no more than a coarse one
 MAX_BREAKS = 48
 _FINE = 10 ** np.r_[-12:-2:1, -2:2:0.2, 2:13:1]
 _COARSE = 10.0 ** np.r_[-12:-2:3, -2:3, 3:13:3]

@@ -42,7 +42,7 @@ class Posterior:
         surface, work = self._surface, self._joint.cost + 1.0
         for name in self._names:
             members = surface.members(name)
-            kinked = any(s.has_rows and s.kind == "kink" for s in surface.deciding(name, ()))
+            kinked = any(s.rows and s.kind == "kink" for s in surface.deciding(name, ()))
             work *= NODES + kinked * 100 * surface.cost**0.5 if members is None else len(members)
         return work
 

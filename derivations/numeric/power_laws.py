@@ -5,6 +5,7 @@ families they are power laws, which a few points determine and the rest confirm.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def simplified(log: Function, ranges: Surface, names: Sequence[str]) -> Function
     ends = {u: ranges.ends(u, [v for v in ranges.ranges if v != u], {}, (1,)) for u in names}
 
     def features(point: Point) -> list[Array]:
-        found = [np.ones(1)]
+        found: list[Any] = [1.0]
         for name, own in ends.items():
             limits = [end[0] for end in (own.low, own.high) if np.isfinite(end[0])]
             found += [np.log(np.abs(point[name] - end)) for end in limits] or [point[name]]
@@ -31,7 +32,7 @@ def simplified(log: Function, ranges: Surface, names: Sequence[str]) -> Function
     points = {name: between(rng.permutation(z), own.low, own.high) for name, own in ends.items()}
     values = log(points)
     if (values == np.inf).all():
-        return lambda point: np.full(1, np.inf)
+        return lambda point: np.array(np.inf)
     found = ~np.isnan(values)  # at an extreme the integral itself may be out of reach
     if found.mean() < 0.6 or np.isinf(values).any():
         return log
@@ -41,5 +42,5 @@ def simplified(log: Function, ranges: Surface, names: Sequence[str]) -> Function
         return log
     powers = np.where(np.abs(powers - powers.round(6)) < 1e-9, powers.round(6), powers)
     return lambda point: sum(
-        (p * f for p, f in zip(powers, features(point), strict=True) if p), np.zeros(1)
+        (p * f for p, f in zip(powers, features(point), strict=True) if p), np.zeros(())
     )

@@ -10,7 +10,7 @@ from derivations.model.evaluate import compiled
 from derivations.model.model import Density, Model
 from derivations.model.ranges import Interval, Range, Scalars, Vectors
 from derivations.model.sample import Array, Sample
-from derivations.numeric.densities import formula_surface, range_bounds
+from derivations.numeric.densities import formula_surface, ranges_surface
 from derivations.numeric.entrywise import by_entries, entry_names
 from derivations.numeric.information import log_jeffreys
 from derivations.numeric.measures import log_integral
@@ -45,63 +45,51 @@ class Factor:
         size = int(np.prod(shape))
         first, kind = distinct(given.values(), size)
         names = [part for parts in entries.values() for part in parts]
-        masses = log_integral(
-            by_entries(self.written, entries), names, taken(given, first), len(first)
-        )
-        return masses[kind].reshape(shape)
+        surface = by_entries(self.written, entries)
+        return log_integral(surface, names, taken(given, first), len(first))[kind].reshape(shape)
 
     @cached_property
     def surface(self) -> Surface:
         """Normalised if it can be. A constant that is not known does not matter to the shape."""
+        if self.evident_mass in (0, np.inf):
+            return self.written
 
         def terms(point: Point) -> list[Array]:
             mass = self.log_mass(point)
             left_out = np.isinf(mass) if self.given else ~np.isfinite(mass)
-            return [
-                *self.written.terms(point),
-                np.where(left_out, 0.0, -mass).reshape(mass.shape if mass.size > 1 else ()),
-            ]
+            return [*self.written.terms(point), np.where(left_out, 0.0, -mass)]
 
-        return (
-            self.written if self.evident_mass in (0, np.inf) else replace(self.written, terms=terms)
-        )
+        return replace(self.written, terms=terms)
 
 
 def factors(model: Model, sample: Sample) -> list[Factor]:
     """One for each unknown that has a formula, and one for all that await Jeffreys's prior."""
-    ranges, found = formula_surface(model, sp.S.One, range_bounds(model.unknowns), sample.known), []
-    for name, density in model.priors.items():
-        symbol = model[name].symbol
-        switches = _support_bounds(symbol, density)
-        mentioned = names_in(density.formula).union(*(switch.names for switch in switches))
-        given = tuple(u.name for u in model.unknowns if u.name in mentioned - {name})
-        written, mass = (
-            formula_surface(model, density.formula, switches, sample.known),
-            _evident_mass(symbol, density),
-        )
-        found.append(
-            Factor(
-                written,
-                (name,),
-                given,
-                None if mass is None else float(compiled(mass)(sample.known)),
-                ranges,
-            )
-        )
-    if names := tuple(name for name in model.jeffreys if name not in model.priors):
-        if model.has_arrays or any(model[name].range.discrete for name in names):
-            raise Inconclusive("Jeffreys's prior is found for continuous numbers only")
-        every = [unknown.name for unknown in model.unknowns]
-        log = simplified(partial(log_jeffreys, model, sample, names), ranges, every)
-        written = replace(
-            ranges,
-            terms=lambda point: [log(point)],
-            accuracy=1e-13 if isinstance(log, partial) else ranges.accuracy,
-        )
-        found.append(
-            Factor(written, names, tuple(u for u in every if u not in names), None, ranges)
-        )
-    return found
+    ranges = ranges_surface(model, sample.known)
+    found = [_written(model, name, ranges) for name in model.priors]
+    waiting = tuple(name for name in model.jeffreys if name not in model.priors)
+    return [*found, _jeffreys(model, sample, waiting, ranges)] if waiting else found
+
+
+def _written(model: Model, name: str, ranges: Surface) -> Factor:
+    symbol, density = model[name].symbol, model.priors[name]
+    switches = _support_bounds(symbol, density)
+    mentioned = names_in(density.formula).union(*(switch.names for switch in switches))
+    given = tuple(u.name for u in model.unknowns if u.name in mentioned - {name})
+    written = formula_surface(model, density.formula, switches, ranges.known)
+    formula = _evident_mass(symbol, density)
+    mass = None if formula is None else float(compiled(formula)(ranges.known))
+    return Factor(written, (name,), given, mass, ranges)
+
+
+def _jeffreys(model: Model, sample: Sample, names: tuple[str, ...], ranges: Surface) -> Factor:
+    if model.has_arrays or any(model[name].range.discrete for name in names):
+        raise Inconclusive("Jeffreys's prior is found for continuous numbers only")
+    every = [unknown.name for unknown in model.unknowns]
+    integrated = partial(log_jeffreys, model, sample, names)
+    log = simplified(integrated, ranges, every)
+    accuracy = 1e-13 if log is integrated else ranges.accuracy
+    written = replace(ranges, terms=lambda point: [log(point)], accuracy=accuracy)
+    return Factor(written, names, tuple(u for u in every if u not in names), None, ranges)
 
 
 @lru_cache(maxsize=1_000)
@@ -118,13 +106,10 @@ def _evident_mass(symbol: sp.Basic, density: Density) -> sp.Expr | None:
         return sp.S.Zero
     if density.formula.has(symbol):
         return None
-    if isinstance(each, Vectors):
-        return (
-            sp.log(density.formula) - sp.loggamma(each.size) if density.formula.is_number else None
-        )
-    return (
-        sp.oo if not isinstance(each, Scalars) or each.high == sp.oo or each.low == -sp.oo else None
-    )
+    if not isinstance(each, Vectors):
+        endless = not isinstance(each, Scalars) or each.high == sp.oo or each.low == -sp.oo
+        return sp.oo if endless else None
+    return sp.log(density.formula) - sp.loggamma(each.size) if density.formula.is_number else None
 
 
 def _is_all_of(part: Scalars, whole: Range) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from derivations.model.model import Model
 from derivations.model.sample import Array, Sample
 from derivations.numeric import curvature, priors
-from derivations.numeric.densities import sample_surface
 from derivations.numeric.entrywise import entry_names
 from derivations.numeric.laplace import Laplace
+from derivations.numeric.likelihood import likelihood_surface
 from derivations.numeric.outcomes import Function, Inconclusive, Optimum, Point, quietly
 from derivations.numeric.posterior import Posterior
 from derivations.numeric.scatter import random_points
@@ -32,7 +32,7 @@ class Problem:
 
     @cached_property
     def _likelihood(self) -> Surface:
-        return sample_surface(self.model, self.sample, self._fast)
+        return likelihood_surface(self.model, self.sample, self._fast)
 
     @cached_property
     def _factors(self) -> list[priors.Factor]:

@@ -14,52 +14,59 @@ from derivations.model.sample import Array
 from derivations.numeric import corners, large, smooth
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive, Point, Summit
 from derivations.numeric.summit import Top, highest, tops
-from derivations.numeric.surface import Surface, in_parts, repeated, taken
+from derivations.numeric.surface import Surface, repeated, taken
 from derivations.numeric.switches import slope_and_offset
 
 MAX_LINES = 3
-
-
-def is_rough(surface: Surface, name: str) -> bool:
-    return surface.is_number(name) and (
-        surface.ranges[name].discrete
-        or any(
-            switch.kind == "kink" or switch.has_rows or not slope_and_offset(switch.gap, name)
-            for switch in surface.deciding(name, ())
-        )
-    )
+EVALUATIONS_ON_A_LINE, AFFORDABLE = 200, 3e10
 
 
 def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
     """Every place of the supremum; none if the surface is -∞ throughout."""
-    names = sorted(names, key=lambda u: (not surface.ranges[u].discrete, not is_rough(surface, u)))
-    if sum(is_rough(surface, name) for name in names) > MAX_LINES:
-        raise Inconclusive(
-            f"more than {MAX_LINES} unknowns are whole numbers or meet kinks or edges"
-        )
-    found = _from_subsample(surface, names) or _summits(surface, names, {})
+    names = sorted(names, key=lambda u: (not surface.ranges[u].discrete, not _is_rough(surface, u)))
+    if surface.coarse and (peaks := large.clear_peaks(surface, names, 0.0)):
+        space, climbs = peaks[0], peaks[1].climbs
+        found = [smooth.at_peak(space, climbs, z) for z in climbs.z]
+    else:
+        _check_affordable(surface, names)
+        found = _summits(surface, names, {})
     if len(names) == 1 or not found:
         return found
-    best = found[0]
-    if best.value < np.inf and not (best.tending or best.ridge or best.last) and surface.cost < 1e3:
-        value, noise = surface.log_and_noise(best.point)
-        if noise > 1e-8 * (abs(value) + surface.rows):  # rounding may be what stopped the search
-            growing = corners.endless(surface, names, best.point, corners.WITHIN_ROUNDING)
-            if growing and not surface.has_close_hints:
-                return growing
-            raise Inconclusive(TOO_NOISY)
-    return corners.endless(surface, names, best.point) + found
+    if not _is_noisy(surface, found[0]):
+        return corners.endless(surface, names, found[0].point) + found
+    growing = corners.endless(surface, names, found[0].point, corners.WITHIN_ROUNDING)
+    if not growing or surface.has_close_hints:
+        raise Inconclusive(TOO_NOISY)
+    return growing
 
 
-def _from_subsample(surface: Surface, names: Sequence[str]) -> list[Summit]:
-    found = surface.coarse and large.clear_peaks(surface, names, 0.0)
-    return (
-        [smooth.at_peak(found[0], found[1].climbs, z) for z in found[1].climbs.z] if found else []
-    )
+def _is_rough(surface: Surface, name: str) -> bool:
+    switches = surface.deciding(name, ())
+    plain = (s.kind != "kink" and not s.rows and slope_and_offset(s.gap, name) for s in switches)
+    return surface.is_number(name) and (surface.ranges[name].discrete or not all(plain))
+
+
+def _check_affordable(surface: Surface, names: Sequence[str]) -> None:
+    lines = sum(_is_rough(surface, name) for name in names)
+    depth = lines + (lines < len(names))
+    if lines > MAX_LINES or (
+        depth > 1 and surface.cost * EVALUATIONS_ON_A_LINE**depth > AFFORDABLE
+    ):
+        raise Inconclusive(
+            "with so many rows and kinks, edges or whole numbers, a search would take too long"
+        )
+
+
+def _is_noisy(surface: Surface, best: Summit) -> bool:
+    """Whether rounding may be what stopped the search at what looks like a maximum."""
+    if best.value == np.inf or best.tending or best.ridge or best.last or surface.coarse:
+        return False
+    value, noise = surface.log_and_noise(best.point)
+    return bool(noise > 1e-8 * (abs(value) + surface.rows))
 
 
 def _needs_line(surface: Surface, names: Sequence[str]) -> bool:
-    return is_rough(surface, names[0]) or (len(names) == 1 and surface.is_number(names[0]))
+    return _is_rough(surface, names[0]) or (len(names) == 1 and surface.is_number(names[0]))
 
 
 def _summits(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]:
@@ -86,7 +93,7 @@ def _profile_values(surface: Surface, names: Sequence[str], given: Point, size: 
             return highest(surface.line(names, given, size, _profile_values))[0]
         return smooth.highest_points(surface, names, given, size)[0]
 
-    return in_parts(part, given, size)
+    return surface.in_parts(part, given, size)
 
 
 def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]:
@@ -97,7 +104,8 @@ def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]
         return {**given, **_profile(surface, rest, given, len(x))[1]} if rest else given
 
     def assess(x: Array) -> tuple[Array, Array]:
-        return tuple(np.broadcast_arrays(*surface.log_and_noise(best_with(x)), x)[:2])  # type: ignore[return-value]
+        values, noise = surface.log_and_noise(best_with(x))
+        return values + np.zeros(len(x)), noise + np.zeros(len(x))
 
     def completed(top: Top, exactly: bool = False) -> Point:
         inner = _summits(surface, rest, {**fixed, name: top.near}) if rest and exactly else []
@@ -109,9 +117,8 @@ def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]
         tending = () if top.reached and (top.value < np.inf or not top.boundary) else (name,)
         own = Summit({}, top.value, top.boundary, top.kink, tending)
         if top.last:
-            found.append(
-                replace(own, point=completed(top, True), last=completed(top.last, True), tending=())
-            )
+            first, last = completed(top, exactly=True), completed(top.last, exactly=True)
+            found.append(replace(own, point=first, last=last, tending=()))
         elif not rest or tending or top.value == np.inf:
             found.append(replace(own, point=completed(top)))
         else:

@@ -55,14 +55,12 @@ def survey(space: Coordinates, z: Array, scales: Array) -> Survey:
     if not all(block.kind == "number" for block in space.blocks):
         starts = scattered(space, z, scales, STARTS // 4)
     elif space.count in GRID_SIZES:
-        starts = np.r_[
-            scattered(space, z, scales, 2 * space.count - 1), grid_peaks(space, z, scales, STARTS)
-        ]
+        on_grid = grid_peaks(space, z, scales, STARTS)
+        starts = np.r_[scattered(space, z, scales, 2 * space.count - 1), on_grid]
     else:
         starts = scattered(space, z, scales, 2 * STARTS)
-    found = climb(
-        space.first_log, starts, diagonal(scales)[None].repeat(len(starts), axis=0), rounds=60
-    )
+    frames = diagonal(scales)[None].repeat(len(starts), axis=0)
+    found = climb(space.first_log, starts, frames, rounds=60)
     order = np.argsort(-known_or_lowest(found.value))
     return Survey(starts[order], found[order], is_peak(space.first_log, order, found[order]))
 

@@ -21,6 +21,7 @@ Fold = Callable[["Surface", Sequence[str], Point, int], Array]
 
 NOISE_LIMIT = 1e-6  # a value with a larger relative error is lost in rounding
 LINES_AT_ONCE = 1_500
+FEW_LINES = 4  # up to here, a fine scan costs no more than a coarse one
 FIRST = np.zeros(1, np.intp)  # the only line of a batch of one
 
 
@@ -99,13 +100,13 @@ class Surface:
 
     def plus(self, other: "Surface") -> "Surface":
         """The log of the product of the two densities."""
-        rowless = {switch for switch in self.switches if not switch.has_rows}
+        rowless = {switch for switch in self.switches if not switch.rows}
         coarse = self.coarse
         return replace(
             self,
             coarse=coarse and cache(lambda: coarse().plus(other)),
             terms=lambda point: (*self.terms(point), *other.terms(point)),
-            switches=self.switches + tuple(s for s in other.switches if s not in rowless),
+            switches=self.switches + tuple(s for s in other.switches if s.rows or s not in rowless),
             hints=np.union1d(self.hints, other.hints),
             cost=self.cost + other.cost,
             accuracy=max(self.accuracy, other.accuracy),
@@ -144,7 +145,10 @@ class Surface:
         return [
             switch
             for switch in self.switches
-            if name in switch.names and name not in switch.values and switch.names.isdisjoint(free)
+            if name in switch.names
+            and name not in switch.columns
+            and name not in switch.known
+            and switch.names.isdisjoint(free)
         ]
 
     def is_number(self, name: str) -> bool:
@@ -189,6 +193,13 @@ class Surface:
             return None
         return np.unique([compiled(value)(self.known) for value in range_.values])
 
+    def in_parts(self, compute: Callable[[Point, int], Array], given: Point, size: int) -> Array:
+        """For a batch of lines of any size, in bounded memory."""
+        breadth = max([1, *(switch.rows for switch in self.switches)])
+        step = int(np.clip(LINES_AT_ONCE * 20 // breadth, FEW_LINES + 1, LINES_AT_ONCE))
+        parts = (slice(start, min(start + step, size)) for start in range(0, size, step))
+        return np.concatenate([[], *(compute(taken(given, p), p.stop - p.start) for p in parts)])
+
     def line(self, names: Sequence[str], given: Point, size: int, fold: Fold | None = None) -> Line:
         """Along the first name, for each of `size` given points; `fold` removes the other names."""
         name, *free = names
@@ -224,13 +235,6 @@ def repeated(point: Point, size: int) -> dict[str, Array]:
 
 def taken(points: Point, which: Any) -> dict[str, Array]:
     return {name: values[which] for name, values in points.items()}
-
-
-def in_parts(compute: Callable[[Point, int], Array], given: Point, size: int) -> Array:
-    """For a batch of any size, in bounded memory."""
-    starts = range(0, size, LINES_AT_ONCE)
-    parts = (slice(start, min(start + LINES_AT_ONCE, size)) for start in starts)
-    return np.concatenate([compute(taken(given, part), part.stop - part.start) for part in parts])
 
 
 def flattened(

@@ -1,8 +1,8 @@
 """Where a density ends, jumps or has a kink: at the zeros of expressions found in its formula."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
 
 EPSILON = float(np.finfo(float).eps)
+ROWS_AT_ONCE = 4_096
 Kind = Literal["closed", "open", "kink"]
 
 
@@ -23,13 +24,17 @@ Kind = Literal["closed", "open", "kink"]
 class Switch:
     """The density is zero unless gap ≥ 0 (closed) or gap > 0 (open); or it has a kink at gap = 0.
 
-    `values` holds the known values and perhaps rows; each row then has a gap of its own.
+    If it has `columns`, each of their rows has a gap of its own.
     """
 
     gap: sp.Expr
     kind: Kind
-    values: Values = field(default_factory=dict, compare=False)
-    has_rows: bool = False
+    known: Values = field(default_factory=dict, compare=False)
+    columns: Mapping[str, Array] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def rows(self) -> int:
+        return max(map(len, self.columns.values()), default=0)
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -37,30 +42,37 @@ class Switch:
 
     def at(self, formula: sp.Expr, point: Point) -> Array:
         """The value of a formula of the gap's names, with one more axis for the rows."""
-        values = _with_row_axis(point, _own_axes(self.gap)) | dict(self.values)
+        values = _with_row_axis(point, _own_axes(self.gap)) | {**self.known, **self.columns}
         return np.atleast_1d(compiled(formula)(values))
 
     @cached_property
     def holds(self) -> Callable[[Point], Array]:
         gap = _leniently(self.gap) if self.kind == "closed" else compiled(self.gap)
         compare, axes = np.greater if self.kind == "open" else np.greater_equal, _own_axes(self.gap)
-        if not self.has_rows:
-            return lambda point: compare(gap({**point, **self.values}), 0)
-        return lambda point: compare(gap({**_with_row_axis(point, axes), **self.values}), 0).all(
-            axis=-1
-        )
+        if not self.rows:
+            return lambda point: compare(gap({**point, **self.known}), 0)
+
+        def in_every_row(point: Point) -> Array:
+            values = {**_with_row_axis(point, axes), **self.known}
+            starts = range(0, self.rows, ROWS_AT_ONCE)
+            blocks = ({k: x[i : i + ROWS_AT_ONCE] for k, x in self.columns.items()} for i in starts)
+            return reduce(
+                np.logical_and, (compare(gap(values | b), 0).all(axis=-1) for b in blocks)
+            )
+
+        return in_every_row
 
     def on_rows(self, columns: Values) -> "Switch":
         """For a sample. Rows that cannot matter are left out."""
-        rows = {name: columns[name] for name in self.names & columns.keys()}
+        rows = {name: np.asarray(columns[name]) for name in self.names & columns.keys()}
         if not rows:
             return self
-        share = _share_of_rows(self.gap, frozenset(rows), frozenset(self.values))
+        share = _share_of_rows(self.gap, frozenset(rows), frozenset(self.known))
         if share is not None:
-            shares = compiled(share)({**self.values, **rows})
+            shares = compiled(share)({**self.known, **rows})
             kept = np.unique(shares, True)[1] if self.kind == "kink" else [shares.argmin()]
-            rows = {name: np.asarray(column)[kept] for name, column in rows.items()}
-        return replace(self, values={**self.values, **rows}, has_rows=True)
+            rows = {name: column[kept] for name, column in rows.items()}
+        return replace(self, columns=rows)
 
 
 @lru_cache(maxsize=5_000)
