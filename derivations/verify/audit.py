@@ -127,11 +127,18 @@ def _pasted(derivation: Derivation, result: Result) -> Iterator[Line]:
 
 def _priors(model: Model, stand_in: Model) -> Iterator[Line]:
     """All else trusts the prior that the trials use, so one not the user's has its own check."""
-    for name, prior in model.priors.items():
-        if name in model.jeffreys or prior != stand_in.priors[name]:
-            target = Target("jeffreys" if name in model.jeffreys else "prior", name)
-            assertion = Assertion(target, prior.formula, up_to_constant=True)
-            yield Line("the derived prior", None, Tally(assertion))
+    typed = {
+        Target("prior", name): prior.formula
+        for name, prior in model.priors.items()
+        if prior != stand_in.priors[name]
+    }
+    derived = [model.priors[name].formula for name in model.jeffreys if name in model.priors]
+    for target, formula in (
+        typed | {Target("jeffreys"): sp.Mul(*derived)} if derived else typed
+    ).items():
+        yield Line(
+            "the derived prior", None, Tally(Assertion(target, formula, up_to_constant=True))
+        )
 
 
 def _failure(line: Line, model: str) -> Failure | None:

@@ -21,7 +21,7 @@ from derivations.verify.edits import is_generic
 from derivations.verify.guards import check_density
 from derivations.verify.identity import with_named_priors
 from derivations.verify.proof import derived_formula, is_proved
-from derivations.verify.reading import DENSITIES, Claim, claim_text, read_claim
+from derivations.verify.reading import Claim, asserted, claim_text, read_claim
 from derivations.verify.regions import centre_of_region, condition_for
 from derivations.verify.search import Tally, ordinary_trials, search
 from derivations.verify.shrinking import smallest
@@ -49,9 +49,8 @@ class _Court:
     def __init__(self, model: Model, given: sp.Basic):
         derivation = derive(model)
         if model.jeffreys or with_named_priors(derivation).model != model:
-            derivation = with_named_priors(
-                verify(derivation).derivation
-            )  # the trials trust its prior
+            # The trials will trust a prior that the user did not write, so it is verified first.
+            derivation = with_named_priors(verify(derivation).derivation)
         self.derivation = derivation
         self.given, self._trials = given, ordinary_trials(self.derivation, given)
         self.true_formula = cache(self._true_formula)
@@ -68,10 +67,7 @@ class _Court:
         """Ours, if it passes like any other."""
         if (formula := derived_formula(self.derivation, target)) is None:
             return None
-        tally = Tally(
-            Assertion(target, formula, support=sp.true if target.kind in DENSITIES else None),
-            unsure_below=ACCURACY,
-        )
+        tally = Tally(asserted(target, formula), unsure_below=ACCURACY)
         search([tally], self.trials())
         return formula if not tally.differed and len(tally.agreed) >= MIN_CASES else None
 

@@ -19,24 +19,20 @@ from derivations.verify.procedures import of_function
 Claim = str | tuple[str, Callable[..., Any]]
 
 DENSITIES = ("posterior", "conditional", "prior", "predictive")
-_OF_ALL_UNKNOWNS = ("likelihood", "log_likelihood", "evidence", "log_evidence", "predictive")
-_OF_ONE_UNKNOWN = ("score", "curvature", "mle", "fisher", "mle_bias", "mle_var", "prior", "map")
-_OF_ONE_UNKNOWN += ("conditional", "posterior", "posterior_mean", "posterior_var")  # type: ignore[assignment]
-WITHOUT_PRIOR = (
-    "likelihood",
-    "log_likelihood",
-    "score",
-    "curvature",
-    "mle",
-    "fisher",
-    "mle_bias",
-    "mle_var",
-)
-_FUNCTIONS_OF_UNKNOWNS = (
-    *(kind for kind in WITHOUT_PRIOR if kind != "mle"),
-    "prior",
-    "conditional",
-)
+WITHOUT_PRIOR = "likelihood log_likelihood score curvature mle fisher mle_bias mle_var".split()
+_OF_ALL_UNKNOWNS = "likelihood log_likelihood evidence log_evidence predictive".split()
+_OF_ONE_UNKNOWN = (
+    "score curvature mle fisher mle_bias mle_var prior map conditional posterior posterior_mean "
+    "posterior_var"
+).split()
+_FUNCTIONS_OF_UNKNOWNS = {*WITHOUT_PRIOR, "prior", "conditional"} - {"mle"}
+
+
+def asserted(target: Target, value: Any, given: sp.Basic = sp.true) -> Assertion:
+    """A density must also be zero where the true one is; so must a likelihood that says where."""
+    has_cases = isinstance(value, sp.Piecewise) and value.args[-1].expr in (0, -sp.oo)
+    is_whole = target.kind in DENSITIES or (target.kind.endswith("likelihood") and has_cases)
+    return Assertion(target, value, given, support=sp.true if is_whole else None)
 
 
 def claim_text(claim: Claim) -> str:
@@ -58,9 +54,7 @@ def read_claim(claim: Claim, model: Model, given: sp.Basic) -> Assertion:
         else:
             value = of_function(claim[1], model, subject(target, model).name, free)
         _check_names(given, target, model, free, "the condition")
-        return Assertion(
-            target, value, given, support=sp.true if target.kind in DENSITIES else None
-        )
+        return asserted(target, value, given)
 
 
 def _target(text: str, model: Model) -> Target:
@@ -134,8 +128,5 @@ def _check_names(value: sp.Basic, target: Target, model: Model, free: set[str], 
 def _names(value: sp.Basic, skipped: set[sp.Basic]) -> set[str]:
     if isinstance(value, sp.Symbol | sp.MatrixSymbol):
         return {value.name}
-    return (
-        set().union(*(_names(part, skipped) for part in value.args))
-        if value not in skipped
-        else set()
-    )
+    parts = () if value in skipped else value.args
+    return set().union(*(_names(part, skipped) for part in parts))

@@ -25,6 +25,7 @@ from derivations.verify.verified import MIN_CASES, TOLERANCE
 
 MAX_SAMPLES = 1_000  # most are turned away by a condition, at next to no cost
 MAX_FRUITLESS = 80  # numeric attempts that tell nothing about an assertion
+PATIENCE = 20  # more of those, earned by each sample that agrees
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Tally:
     @property
     def is_hopeless(self) -> bool:
         fruitless = 3 * (len(self.doubts) + len(self.near)) + self.silent
-        return fruitless >= MAX_FRUITLESS + 6 * len(self.agreed)
+        return fruitless >= MAX_FRUITLESS + PATIENCE * len(self.agreed)
 
     @property
     def is_open(self) -> bool:

@@ -77,10 +77,10 @@ class Trial:
 
     @cached_property
     def points(self) -> Point:
-        """Values of the unknowns, near the bulk of the likelihood and all over their ranges."""
+        """Values of the unknowns, half where the likelihood is positive, half anywhere in range."""
         seed = Random(self.key).getrandbits(32)
-        bulk = self.problem.points(np.random.default_rng(seed), POINTS)
-        return joined(self._rounded(bulk), self.scattered(POINTS))
+        inside = self.problem.points(np.random.default_rng(seed), POINTS)
+        return joined(self._rounded(inside), self.scattered(POINTS))
 
     def scattered(self, count: int) -> Point:
         rng = Random(self.key)
@@ -89,7 +89,7 @@ class Trial:
 
     @cached_property
     def new_rows(self) -> Point:
-        """Uncensored rows: some like the data, and some that may lie far outside them."""
+        """Uncensored rows: some anywhere in their range, and two next to the data."""
         rng, columns, count = Random(self.key), self.model.columns, POINTS
         rows = [self._extended(taken(self.points, 2 * i), columns, rng) for i in range(count)]
         for seen in (taken(self.sample.columns, place) for place in (0, -1)):

@@ -12,16 +12,18 @@ import sympy as sp
 
 from derivations.model.arrays import MatrixRowMean, MatrixRowSum, Stacked, is_array
 from derivations.model.evaluate import evaluate
+from derivations.model.membership import outside
 from derivations.model.model import Model, Variable
 from derivations.model.nodes import OverRows, RowMean, RowSum
 from derivations.model.sample import Array, Sample
 from derivations.model.targets import Target
 from derivations.numeric import rows, sampling
+from derivations.numeric.information import log_jeffreys
 from derivations.numeric.outcomes import Inconclusive, Optimum, Point
 from derivations.numeric.problem import Problem
 from derivations.numeric.surface import taken
 from derivations.verify.assertions import Mask
-from derivations.verify.draws import FINE, ORDINARY, member
+from derivations.verify.draws import ORDINARY, member
 from derivations.verify.names import mentioned
 from derivations.verify.points import batch, joined, size_of
 from derivations.verify.trial import POINTS, Trial
@@ -101,7 +103,7 @@ def _log_likelihood(trial: Trial, _: str) -> Truth:
     return Truth(trial.problem.log_likelihood(trial.points), trial.points)
 
 
-def _support(trial: Trial, unused: str) -> Truth:
+def _support(trial: Trial, _: str) -> Truth:
     """At points far and near, and at others that close in on an edge between two of them."""
 
     def is_inside(points: Point) -> Mask:
@@ -111,7 +113,7 @@ def _support(trial: Trial, unused: str) -> Truth:
     inside = is_inside(points)
     if inside.any() and not inside.all():
         pair = taken(points, [inside.argmax(), inside.argmin()])
-        for _ in range(3):
+        for _refinement in range(3):
             line = {u.name: _line(pair[u.name], u.range.discrete) for u in trial.model.unknowns}
             crossing = is_inside(line).argmin()
             pair = taken(line, [crossing - 1, crossing])
@@ -200,7 +202,13 @@ def _sampling_moment(trial: Trial, name: str, order: int) -> Truth:
         raise Inconclusive("the MLE has no formula")
 
     def estimator(columns: dict[str, Array]) -> Array:
-        return evaluate(formula, {**given, **columns, "n": np.float64(n)})[..., 0]
+        """Only a polynomial keeps its meaning between the values of a discrete column."""
+        values = evaluate(formula, {**given, **columns, "n": np.float64(n)})[..., 0]
+        observed = trial.model.observed
+        strays = (
+            x.range.discrete and outside(x.range, columns[x.name].ravel(), given) for x in observed
+        )
+        return values if _is_polynomial(formula, observed) or not any(strays) else values * np.nan
 
     def moments(order: int) -> tuple[float, float]:
         find = partial(sampling.moments, trial.model, given, n, estimator, order)
@@ -232,14 +240,12 @@ def _prior(trial: Trial, name: str) -> Truth:
     return Truth(trial.problem.log_prior_of(name, at), at, in_logs=True)
 
 
-def _jeffreys(trial: Trial, name: str) -> Truth:
-    """The root of the Fisher information, as one unknown varies."""
-    _, given = _given(trial)
-    rng, range_ = Random(trial.key), trial.model[name].range
-    settings = [given | {name: member(range_, given, rng, FINE)} for _ in range(2)]
-    information = [rows.fisher(trial.model, setting, name) for setting in settings]
-    at = batch([{u.name: setting[u.name] for u in trial.model.unknowns} for setting in settings])
-    return Truth(np.log(information) / 2, at, in_logs=True)
+def _jeffreys(trial: Trial, _: str) -> Truth:
+    """The root of the information's determinant, as the unknowns with that prior vary."""
+    names, points = trial.model.jeffreys, trial.scattered(2)
+    at = {**taken(points, [0, 0]), **{name: points[name] for name in names}}
+    with np.errstate(all="ignore"):
+        return Truth(log_jeffreys(trial.model, trial.sample, names, at), at, in_logs=True)
 
 
 def _of_posterior(find: Callable[..., Truth]) -> Callable[..., Truth]:

@@ -53,6 +53,7 @@ def test_every_target_can_be_claimed_in_one_run():
         ("median", "mle.theta = median_low(x)"),
         ("restricted", "mle.theta = min(mean(x), 1/4)"),
         ("cauchy", "fisher.theta = 1/2"),
+        ("die", "mle_var.p = p * (1 - p) / n"),
         ("jeffreys", "posterior.r = Gamma(shape=sum(x) + 1/2, rate=n)"),
     ],
 )
@@ -114,6 +115,7 @@ def test_agreement_at_isolated_values_is_wrong(name, claim):
         ("symmetric", "mle.theta = max(x)"),
         ("ceiling", "map.theta = max(x)"),
         ("mean", "mle.mu = abs(mean(x))"),
+        ("symmetric", "log_likelihood = -n * log(2 * theta) if theta >= max(x) else -inf"),
         ("waits", "posterior_mean.r = (max(a, 0.01) + n) / (b + sum(x))"),
         ("waits", "posterior_mean.r = (a + min(n, 5000)) / (b + sum(x))"),
         ("waits", "mle.r = 1 / mean(min(x, 1000))"),

@@ -66,6 +66,10 @@ TEXTS = {
         likelihood = "Cauchy(theta, 1)"
         observed.x = "(-inf, inf)"
         unknown.theta = "(-inf, inf)" """,
+    "die": """
+        likelihood = "p if x == 6 else (1 - p) / 5"
+        observed.x = "{1, ..., 6}"
+        unknown.p = "[0, 1]" """,
     "jeffreys": """
         likelihood = "Poisson(r)"
         prior.r = "Jeffreys"
