@@ -153,8 +153,19 @@ class Coordinates:
         return values + zeros, noise + zeros
 
     def first_log(self, which: Index, z: Array) -> tuple[Array, Array]:
-        """For climbs that all belong to the first line."""
-        return self.log(0 * which, z)
+        """For climbs that all belong to the first line.
+
+        At an end the formula may be ∞ - ∞, and then its limit stands for it.
+        """
+        values, noise = self.log(0 * which, z)
+        if np.isinf(z).any() and np.isnan(values).any():
+            near, _ = self.log(0 * which, np.where(np.isinf(z), 300 * np.sign(z), z))
+            nearer, blur = self.log(0 * which, np.where(np.isinf(z), 600 * np.sign(z), z))
+            limit = np.where(np.abs(nearer - near) < 1e-6, nearer + blur, (nearer - near) * np.inf)
+            return np.where(np.isnan(values), limit, values), np.where(
+                np.isnan(values), blur, noise
+            )
+        return values, noise
 
     def ends(self, block: Block, z: Array) -> Ends:
         """Of a number or a vector's entries, at one z for each line."""

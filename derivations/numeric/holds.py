@@ -86,7 +86,7 @@ class Holds:
         return tuple(block.name for block in self.space.blocks if chosen[block.place].any())
 
     def _values(self, z: Array) -> Array:
-        return self.space.log(FIRST, z[None])[0][0]
+        return self.space.first_log(FIRST, z[None])[0][0]
 
     def _with_holds(self, z: Array) -> Array:
         """z with each coordinate in turn put at an end or kink, or taken off it, if that gains."""
@@ -97,9 +97,11 @@ class Holds:
             options = np.r_[holds, z[j], releases]
             tried = z[None].repeat(len(options), axis=0)
             tried[:, j] = options
-            values, noise = (a[0] for a in self.space.log(FIRST, tried[None]))
+            values, noise = (a[0] for a in self.space.first_log(FIRST, tried[None]))
             values = known_or_lowest(values)
-            z[j] = options[(values >= values.max() - 16 * noise[len(holds)] - 1e-15).argmax()]
+            best = values >= values.max() - 16 * noise[: len(holds) + 1].max() - 1e-15
+            if not best[len(holds) + 1 :].all():  # a coordinate that changes nothing is a ridge
+                z[j] = options[best.argmax()]
         return z
 
     def _smoothed(self, z: Array) -> Objective:

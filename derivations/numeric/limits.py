@@ -51,7 +51,7 @@ def collapse(
     logs, tether, rate = free & is_log, rows / 20, np.inf
     widths: list[Array] = []
     at = climb(objective, start[None], diagonal(scales)[None][:, :, free], rounds=0)
-    for stage in range(25 if logs.any() else 0):
+    for _ in range(25 if logs.any() else 0):
         before, earlier_rate = at, rate
         room = scales + np.nan_to_num(np.abs(before.z[0] - start))
         tethers = np.where(logs, tether, 1e-6 * free / room**2)  # the rest must not drift
@@ -73,7 +73,8 @@ def collapse(
         if spent and rate > 0.02 and 0.6 < rate / earlier_rate < 1.6:
             running = np.abs(moves) > move / 50
             # Late on, rounding narrows even what the rows leave open.
-            wide = free & ~running & (widths[min(stage, 4)] > widths[0] / 30)
+            early = np.array(widths[:3])
+            wide = free & ~running & (early[1:] > early[:-1] / 3).any(axis=0)
             return Ending("unbounded", np.where(running, moves * np.inf, at.z[0]), running, wide)
     return None
 
@@ -137,6 +138,8 @@ def _slackened(objective: Objective, origin: Array, scales: Array, free: Mask, t
     for tether in 0.01 ** np.arange(0.5, 12):
         found = climb(_tethered(objective, origin, free * tether / scales**2), z, frame)
         z, frame = found.z, found.frame
+        if is_needle(found, 30) or found.widths.min(initial=1, where=found.widths > 0) < 1e-40:
+            break
         if path or (tether < 0.01 and objective(FIRST, z[None])[0][0, 0] > top - 0.01):
             path.append(z[0])
         if len(path) == 3:

@@ -1,7 +1,7 @@
 """The log of a density, taken factor by factor so that nothing overflows or underflows."""
 
 from collections.abc import Callable
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -102,12 +102,19 @@ def _is_steep(value: sp.Basic) -> bool:
     return steep or any(map(_is_steep, value.args))
 
 
+def _may_cancel(value: sp.Expr) -> bool:
+    """Whether a difference has terms that are rounded before they meet, as in 1 - (1 - p)²."""
+    rounded = any(term.has(sp.Add, *_ROUNDED) for term in value.args)
+    return rounded and any(map(_may_be_negative, value.args))
+
+
 def _log_erfc(z: Any) -> Any:
     from scipy.special import log_ndtr
 
     return np.log(2) + log_ndtr(-np.sqrt(2) * z)
 
 
+_ROUNDED = (sp.cos, sp.sin, sp.atan, sp.tanh, sp.cosh)  # their logs keep no more digits than they
 _MORE_LOGS: dict[type, Callable[..., Any]] = {
     sp.erfc: _log_erfc,
     sp.cosh: lambda z: np.logaddexp(z, -z) - np.log(2),
@@ -122,7 +129,7 @@ def _log(node: Log) -> Compiled:
         return applied(_MORE_LOGS[type(value)], *value.args)
     if type(value) in LOG_OF:
         return applied(LOG_OF[type(value)], *map(_whole_terms_first, value.args))
-    if not ((value.is_Add or value.is_Mul) and _is_steep(value)):
+    if not ((value.is_Add or value.is_Mul) and (_is_steep(value) or _may_cancel(value))):
         return compiled(sp.log(value, evaluate=False))
     signed = _signed(value)
 
@@ -147,17 +154,25 @@ _PLUS = np.float64(1)
 def _signed(value: sp.Expr) -> Callable[[Values], Signed]:
     if value.is_Add and any(isinstance(term.as_coeff_Mul()[1], sp.erf) for term in value.args):
         return _with_error_functions(value)
-    if value.is_Mul or (value.is_Add and _is_steep(value)):
-        parts, combine = [_signed(part) for part in value.args], _times if value.is_Mul else _plus
+    if value.is_Mul or (value.is_Add and (_is_steep(value) or _may_cancel(value))):
+        parts = [_signed(part) for part in value.args]
+        combine = _times if value.is_Mul else partial(_plus, blur=float(value.has(*_ROUNDED)))
         return lambda values: reduce(combine, [part(values) for part in parts])
+    if value.is_Pow and value.exp.is_Integer and _may_be_negative(value.base):
+        base, power, is_odd = _signed(value.base), float(value.exp), bool(value.exp.is_odd)
+        return lambda values: (power * (both := base(values))[0], both[1] if is_odd else _PLUS)
     if not _may_be_negative(value):
         log = compiled(log_of(value))
         return lambda values: (log(values), _PLUS)
-    if value.is_Pow and value.exp.is_Integer:
-        base, odd_power = _signed(value.base), float(value.exp)
-        return lambda values: (odd_power * (both := base(values))[0], both[1])
+    if value.is_Add and abs(one := value.as_coeff_Add()[0]) == 1:
+        rest = compiled(value / one - 1)
+        return lambda values: _times(_beside_one(rest(values)), (0.0, np.float64(one)))
     plain = compiled(value)
     return lambda values: _size_and_sign(plain(values))
+
+
+def _beside_one(rest: Any) -> Signed:
+    return np.where(rest > -1, np.log1p(rest), np.log(-1 - rest)), np.sign(1 + rest)
 
 
 def _with_error_functions(value: sp.Add) -> Callable[[Values], Signed]:
@@ -187,12 +202,15 @@ def _times(first: Signed, second: Signed) -> Signed:
     return first[0] + second[0], second[1] if first[1] is _PLUS else first[1] * second[1]
 
 
-def _plus(first: Signed, second: Signed) -> Signed:
+def _plus(first: Signed, second: Signed, blur: float = 0.0) -> Signed:
+    """A difference is NaN once it is lost in the rounding of the logs, or of `blur`."""
     larger = np.maximum(first[0], second[0])
     gap = np.fmin(-np.abs(first[0] - second[0]), 0)  # 0 between equal infinities
     together = larger + np.log1p(np.exp(gap))
     if first[1] is second[1]:
         return together, first[1]
     apart = larger + np.where(gap < -1, np.log1p(-np.exp(gap)), np.log(-np.expm1(gap)))
+    apart = np.where(-gap < 1e-10 * (np.abs(larger) + blur), np.nan, apart)
+    apart = np.where(larger == -np.inf, larger, apart)
     sign = np.where(first[0] > second[0], first[1], second[1])
     return np.where(first[1] * second[1] < 0, apart, together), sign

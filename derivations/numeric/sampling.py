@@ -6,7 +6,7 @@ smooth one; that rule in pieces; and that rule on ascending rows, for a minimum 
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import pairwise
 from math import comb, factorial
 
@@ -21,6 +21,7 @@ from derivations.numeric.measures import Measure, measure
 from derivations.numeric.outcomes import Inconclusive, quietly
 from derivations.numeric.summaries import quantiles, weighed_nodes
 from derivations.numeric.surface import FIRST, Index, Line
+from derivations.numeric.totals import BLOCK
 
 MAX_SAMPLES = 1_200_000
 Rule = tuple[Array, Array]  # nodes and weights; for samples, the nodes have a row for each row
@@ -55,34 +56,49 @@ def moments(
     if not all(abs(found.log_mass[0]) < 1e-8 for found in measures):
         raise Inconclusive("the density could not be integrated")
     for rules in (_gauss_rules, _fine_rules, _cut_rules, _ordered_rules):
-        before, allowed = None, 0.05
-        for samples, weights in rules(lines, measures, n):
-            values, total = estimator({name: samples.T}) + np.zeros(len(weights)), weights.sum()
-            mean = weights @ values / total
-            found = np.array([mean, weights @ (values - mean) ** 2 / total])
-            if before is not None:
-                sizes = np.array([weights @ np.abs(values), found[1]]) + 1e-300
-                change = (np.abs(found - before) / sizes)[:order].max() + abs(total - 1) / 100
-                if change < (1e-11 if rules is _gauss_rules else 5e-8):
-                    return float(found[0]), float(found[1]) if order == 2 else np.nan
-                if not change < allowed:
-                    break  # the estimator is too rough for this rule, or has no such moment
-                allowed /= 10
-            before = found
+        found = (
+            _moments(rule, lambda x: estimator({name: x})) for rule in rules(lines, measures, n)
+        )
+        if agreed := _agreed(found, order, exactly=rules is _gauss_rules):
+            return agreed
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")
+
+
+def _moments(rule: Rule, estimator: Callable[[Array], Array]) -> Array:
+    """The mean, the variance, the mean of the size, and the total weight."""
+    samples, weights = rule
+    blocks = (samples[:, start : start + BLOCK].T for start in range(0, len(weights), BLOCK))
+    values = np.concatenate([[], *(estimator(x) + np.zeros(len(x)) for x in blocks)])
+    mean = weights @ values / (total := weights.sum())
+    return np.array([mean, weights @ (values - mean) ** 2 / total, weights @ np.abs(values), total])
+
+
+def _agreed(stages: Iterator[Array], order: int, exactly: bool) -> tuple[float, float] | None:
+    """The last of ever finer results, once its error, to judge by how they close in, is tiny."""
+    last = 0.0
+    for stage, (before, found) in enumerate(pairwise(stages)):
+        changes = np.abs(found - before)[:2] / (found[[2, 1]] + 1e-300)
+        change = changes[:order].max() + abs(found[3] - 1) / 100
+        if change < (1e-11 if exactly else 5e-9) or (change < 5e-8 and change**2 < 2e-9 * last):
+            return float(found[0]), float(found[1]) if order == 2 else np.nan
+        if not change < 0.05 / 10**stage:
+            break  # the estimator is too rough for this rule, or has no such moment
+        last = change
+    return None
 
 
 def _products(rules: list[Rule], n: int) -> Iterator[Rule]:
     """Every sample, unless they are too many. Rows that are alike are taken in one order only."""
     if len(rules) == 1 and comb(len(rules[0][0]) + n - 1, n) <= MAX_SAMPLES:
         chosen, orders = _multisets(len(rules[0][0]), n)
-        yield rules[0][0][chosen], rules[0][1][chosen].prod(axis=0) * orders
+        x, weights = rules[0]
+        yield x[chosen], reduce(np.multiply, (weights[row] for row in chosen), orders)
     elif len(rules) > 1 and np.prod([float(len(x)) for x, _ in rules]) <= MAX_SAMPLES:
         x, weights = (np.reshape(np.meshgrid(*part), (n, -1)) for part in zip(*rules, strict=True))
         yield x, weights.prod(axis=0)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _multisets(count: int, n: int) -> tuple[Index, Array]:
     """The ascending n-tuples below count, as columns, and in how many orders each can come."""
     chosen, repeats = np.arange(count, dtype=np.int16)[None], np.ones(count)
@@ -94,7 +110,7 @@ def _multisets(count: int, n: int) -> tuple[Index, Array]:
             np.r_[chosen[:, earlier], last[None].astype(np.int16)],
             orders[earlier] * length / repeats,
         )
-    return chosen, orders  # type: ignore[return-value]
+    return chosen, orders.astype(np.float32)  # type: ignore[return-value]
 
 
 def _gauss_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterator[Rule]:

@@ -236,7 +236,8 @@ class _Seen:
         """
         clearly = np.abs(self.x[self.values < value - 1e6 * slack] - self.x[first])
         width = self.x[last] - self.x[first]
-        if width <= max(0.02 * clearly.min(initial=np.inf), 4 * nudge(self.x[first])):
+        size = np.abs(self.line.hints).max(initial=abs(self.x[first]))
+        if width <= max(0.02 * clearly.min(initial=np.inf), 4 * nudge(size)):
             return None
         levels = value - slack * np.array([2, 2e3, 2e6])
         shoulders = [

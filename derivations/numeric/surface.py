@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from derivations.model.evaluate import compiled
-from derivations.model.ranges import Finite, Range, Scalars, Vectors
+from derivations.model.ranges import Finite, Interval, Range, Scalars, Vectors
 from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
-from derivations.numeric.switches import EPSILON, Switch, slope_and_offset, zeros
+from derivations.numeric.switches import EPSILON, Switch, names_in, slope_and_offset, zeros
 
 Index = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -178,7 +178,7 @@ class Surface:
                     found = found & np.isclose(
                         np.sum(x, (-2, -1)), compiled(range_.total)({**self.known, **points})
                     )
-            elif range_ and range_.discrete:
+            elif isinstance(range_, Interval) and range_.discrete:
                 found = found & (x == np.round(x))
         return found
 
@@ -189,7 +189,10 @@ class Surface:
         return (values + np.zeros(int(np.prod(shape)))).reshape(shape)
 
     def members(self, name: str) -> Array | None:
-        if not isinstance(range_ := self.ranges[name], Finite):
+        range_ = self.ranges[name]
+        if not isinstance(range_, Finite) or any(
+            names_in(v) - self.known.keys() for v in range_.values
+        ):
             return None
         return np.unique([compiled(value)(self.known) for value in range_.values])
 

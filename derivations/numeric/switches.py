@@ -11,7 +11,7 @@ import sympy as sp
 
 from derivations.model.arrays import is_array
 from derivations.model.evaluate import Compiled, compiled
-from derivations.model.ranges import Interval, Range
+from derivations.model.ranges import Finite, Interval, Range
 from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
 
@@ -111,7 +111,12 @@ def _share_of_rows(gap: sp.Expr, columns: frozenset[str], known: frozenset[str])
 
 
 def bounds(value: sp.Expr, range_: Range) -> Iterator[Switch]:
-    """What keeps a number in an interval."""
+    """What keeps a number in an interval, or in a list that moves."""
+    if isinstance(range_, Finite) and not all(member.is_number for member in range_.values):
+        # Only single values of the unknowns are left, which the kinks mark.
+        near = [(abs(value) + abs(v)) * EPSILON * 4 - abs(value - v) for v in range_.values]
+        yield Switch(sp.Max(*near, evaluate=False), "closed")
+        yield from (Switch(value - member, "kink") for member in range_.values)
     if not isinstance(range_, Interval):
         return
     for end, sign, several, closed in (

@@ -134,3 +134,22 @@ def test_vectors_are_drawn_from_their_family():
     drawn = rows.draw(CLOUD, given, np.random.default_rng(0), 4_000)["x"]
     assert drawn.mean(axis=0) == approx(given["m"], abs=0.1)
     assert np.cov(drawn[..., 0].T) == approx(given["S"], abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("x", "status", "mode"),
+    [([1, 1, 1, 2], "unique", [1, 0]), ([1, 1], "unbounded", [1, 0]), ([1, 2], "interval", [])],
+)
+def test_where_prior_and_likelihood_cancel_at_an_edge_their_limit_counts(x, status, mode):
+    of = model(
+        "Categorical(p)", "{1, ..., d}", {"p": "simplex(d)"}, {"p": "prod(1 / p[j], j=d)"}, D
+    )
+    found = problem(of, x, known={"d": 2}).map
+    assert (found.status, flat(found)) == (status, mode)
+
+
+def test_an_exact_fit_of_fewer_rows_than_entries_is_at_no_single_point():
+    unknowns = {"b": VECTOR, "s": POSITIVE}
+    of = model("Normal(mean=dot(t, b), sd=s)", REAL, unknowns, known=D, covariates=T)
+    found = problem(of, [-0.335], known={"d": 4}, t=[[-3.53, 2, -2.23, -0.201]]).mle
+    assert (found.status, found.points) == ("unbounded", ())

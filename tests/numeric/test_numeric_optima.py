@@ -298,3 +298,23 @@ def test_a_peak_that_one_small_row_makes_is_found():
     x = np.array([0.0001, 0.15, 0.2, 0.6, 1, 2.5])
     found = problem(model(density, POSITIVE, {"w": UNIT, "r": POSITIVE}), x).mle
     assert flat(found) == approx([5 / 6, 1e4], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "range_", "x", "best"),
+    [
+        ("Binomial(2, t) / (1 - (1 - t)^2)", "{1, 2}", "(0, 1]", [1, 2, 1], 0.5),
+        ("t / ((1 + t * x)^2 * (1 - 1 / (1 + t)))", UNIT, POSITIVE, [0.25], 2),
+        ("t / (2 * sqrt(1 + t * x) * (sqrt(1 + t) - 1))", UNIT, POSITIVE, [0.1, 0.6], 15),
+    ],
+)
+def test_a_normaliser_that_cancels_near_zero_makes_no_peak_there(density, support, range_, x, best):
+    assert flat(problem(model(density, support, {"t": range_}), x).mle) == approx([best], rel=1e-9)
+
+
+@pytest.mark.parametrize("range_", [REAL, "{..., 0, ...}"])
+def test_a_list_of_values_may_move_with_the_unknown(range_):
+    of = model("1 / 2", "{t - 1, t + 1}", {"t": range_})
+    assert flat(problem(of, [1, 3]).mle) == approx([2])
+    found = problem(of, [3]).mle
+    assert (found.status, flat(found)) == ("several", approx([2, 4]))
