@@ -65,4 +65,4 @@ def page(tab):
     tab.remove_listener("pageerror", note)
     tab.unroute_all()
     tab.emulate_media(color_scheme="light")
-    assert not errors
+    assert not errors, "\n".join(errors)

@@ -1,6 +1,7 @@
 """The numbers that live figures show, against Python's for the same data."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ TOUR = """(figure) => {
     step,
     message: figure.querySelector(".message").textContent,
     broken: [...figure.querySelectorAll(".drawing")].some((svg) => /NaN|Inf/.test(svg.outerHTML)),
+    outline: [...figure.querySelectorAll("path")].map((path) => path.getAttribute("d")).join(),
     values: { ...figure.shown },
     charts: [...figure.querySelectorAll(".chart")].map((chart) =>
       [...chart.querySelectorAll("dd")].map((cell) => cell.dataset.value)),
@@ -66,12 +68,14 @@ BOTH_PICTURES = """(figure) => {
 def jumps(figure):
     """How the picture changes when it is redrawn with nothing changed; 2000 is its whole width."""
     (static, words), (live, live_words) = figure.evaluate(BOTH_PICTURES)
-    same = live == pytest.approx(static, rel=0.01, abs=10) and live_words == words
-    return (
-        []
-        if same
-        else [f"it jumps from {np.round(static)}, {words} to {np.round(live)}, {live_words}"]
+    if live != pytest.approx(static, rel=0.01, abs=10):
+        yield f"the paths jump from {np.round(static)} to {np.round(live)}"
+    # A number midway between two roundings may fall either way in its fourth digit.
+    before, after = (
+        [*map(float, re.findall(r"\d[\d.]*", " ".join(w)))] for w in (words, live_words)
     )
+    if after != pytest.approx(before, rel=1e-3):
+        yield f"the readings jump from {words} to {live_words}"
 
 
 def opened(page, url):
@@ -153,10 +157,10 @@ def test_lesson_figures_redraw_at_the_ends_of_their_sliders(page, address, pages
         opened(page, address + path)
         for figure in page.locator("figure[data-live]").all():
             figure.locator(".controls").wait_for()
-            assert not jumps(figure), path
-            before = figure.locator(".charts").inner_html()
-            assert not any(note["broken"] for note in figure.evaluate(TOUR)), path
-            assert figure.locator(".charts").inner_html() != before, path
+            assert not [*jumps(figure)], path
+            notes = figure.evaluate(TOUR)
+            assert not any(note["broken"] for note in notes), path
+            assert len({note["outline"] for note in notes}) > 1, path
 
 
 def readings(figure):

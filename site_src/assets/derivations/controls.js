@@ -60,9 +60,10 @@ export class Slider {
     );
   }
 
-  set(value, stops = this.stops) {
-    this.stops = stops;
-    this.range.max = stops.length - 1;
+  /** New stops always include the value, so that the reader can return to it. */
+  set(value, stops) {
+    if (stops) this.stops = [...new Set([...stops, value])].sort((a, b) => a - b);
+    this.range.max = this.stops.length - 1;
     this.box.value = Number(value.toPrecision(7));
     this.place(value);
   }

@@ -18,12 +18,15 @@ function wholeNumber(slider, least, most = 1e9) {
 /** One slider for the count of each value. */
 function counting({ data, columns }, make) {
   const name = columns[0].name;
-  const sliders = data.counted.map(([, label], i) => make(`#count${i}`, label, [0, ...data.sizes]));
+  const sliders = data.counted.map(([, label], i) => make(`#count${i}`, label));
   return {
     sliders,
     show(rows) {
       data.counted.forEach(([x], i) =>
-        sliders[i].set(overRows.sum(rows, (row) => row[name] === x)),
+        sliders[i].set(
+          overRows.sum(rows, (row) => row[name] === x),
+          [0, ...data.sizes],
+        ),
       );
     },
     rows() {
@@ -40,15 +43,15 @@ function counting({ data, columns }, make) {
 /** n, which keeps the data's proportions; and where there is one column to move, its level and spread. */
 function reshaping({ data, columns }, make) {
   const column = columns.find(({ name }) => name === data.moved);
-  const size = make("n", "n", data.sizes);
+  const size = make("n", "n");
   let base;
   if (!column) {
-    const show = (rows) => size.set(sizeOf((base = rows)));
+    const show = (rows) => size.set(sizeOf((base = rows)), data.sizes);
     return { sliders: [size], show, rows: () => repeated(base, wholeNumber(size, 1)) };
   }
   const { name, whole } = column;
-  const level = make("#level", whole ? data.total : `mean of ${column.label}`, [0]);
-  const spread = data.spread ? make("#spread", `sd of ${column.label}`, [0]) : null;
+  const level = make("#level", whole ? data.total : `mean of ${column.label}`);
+  const spread = data.spread ? make("#spread", `sd of ${column.label}`) : null;
   let first, share; // the base rows' moments; the mean that is kept while n moves
 
   function levels([low, high], n) {
@@ -71,7 +74,7 @@ function reshaping({ data, columns }, make) {
       base = rows.toSorted((a, b) => a.cells[name] - b.cells[name]);
       first = moments(rows, name);
       share = first.mean;
-      size.set(sizeOf(rows));
+      size.set(sizeOf(rows), data.sizes);
       level.set(whole ? Math.round(share * size.value) : share, levels(endsAt(known), size.value));
       spread?.set(
         first.sd,
@@ -106,8 +109,8 @@ const asText = (rows, columns) =>
 /** `update` is given a function that makes the new rows, or throws BadInput. */
 export function dataControls(program, known, update) {
   const { columns, rows: example } = program;
-  const make = (name, label, stops) =>
-    new Slider({ name, label, stops, value: stops[0] }, (slider) =>
+  const make = (name, label) =>
+    new Slider({ name, label, stops: [], value: 0 }, (slider) =>
       update(() => scheme.rows(slider, known())),
     );
   const scheme = (program.data.counted ? counting : reshaping)(program, make);

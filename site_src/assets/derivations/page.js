@@ -17,7 +17,7 @@
 
   // Only a block that overflows is a tab stop; a page has hundreds that do not.
   const scrollers = new ResizeObserver((entries) => {
-    const blocks = entries.map(({ target }) => target.closest(SCROLLING));
+    const blocks = entries.flatMap(({ target }) => target.closest(SCROLLING) ?? []);
     const overflows = blocks.map((block) => block.scrollWidth > block.clientWidth + 1);
     blocks.forEach((block, index) => {
       if (overflows[index]) block.tabIndex = 0;
