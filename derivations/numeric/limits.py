@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from derivations.model.sample import Array
-from derivations.numeric.newton import Climbs, Objective, climb, diagonal
+from derivations.numeric.newton import Climbs, Objective, climb, diagonal, is_peak
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.surface import FIRST, Index, Mask
 from derivations.numeric.switches import EPSILON
@@ -49,7 +49,6 @@ def collapse(
     move, all the way to where rounding takes over.
     """
     logs, tether, rate = free & is_log, rows / 20, np.inf
-    widths: list[Array] = []
     at = climb(objective, start[None], diagonal(scales)[None][:, :, free], rounds=0)
     for _ in range(25 if logs.any() else 0):
         before, earlier_rate = at, rate
@@ -60,23 +59,29 @@ def collapse(
         )
         moves = np.where(logs, at.z[0] - before.z[0], 0.0)
         at.value = objective(FIRST, at.z[None])[0][0]
-        move, widths = np.abs(moves).max(), [*widths, at.widths[0]]
+        move = np.abs(moves).max()
         rate = (at.value[0] - before.value[0]) / move
         if not (rate > 0.005 and move > 0.003):
             break
+        travelled = np.abs(at.z[0] - start)[logs].max()
         tether *= np.clip(move / 5, 0.1, 10)
-        spent = (
-            is_needle(at, 1e3)
-            or at.noise[0] > 1e-8 * rows
-            or np.abs(at.z[0] - start)[logs].max() > 70
-        )
+        spent = is_needle(at, 1e3) or at.noise[0] > 1e-8 * rows or travelled > 70
         if spent and rate > 0.02 and 0.6 < rate / earlier_rate < 1.6:
             running = np.abs(moves) > move / 50
-            # Late on, rounding narrows even what the rows leave open.
-            early = np.array(widths[:3])
-            wide = free & ~running & (early[1:] > early[:-1] / 3).any(axis=0)
-            return Ending("unbounded", np.where(running, moves * np.inf, at.z[0]), running, wide)
+            rest = free & ~running
+            back = max(20, travelled - 15)  # to where rounding plays no part
+            widths = np.minimum(scales, at.widths[0] * np.exp(back))
+            pinned = _is_pinned_down(objective, at.z[0] - back * moves / move, widths, rest)
+            ridge = rest & (not pinned)
+            return Ending("unbounded", np.where(running, moves * np.inf, at.z[0]), running, ridge)
     return None
+
+
+def _is_pinned_down(objective: Objective, z: Array, scales: Array, free: Mask) -> bool:
+    """Whether the free coordinates have a clear peak, with the others as they are."""
+    found = climb(objective, z[None], diagonal(scales)[None][:, :, free], tolerance=0.01)
+    stayed = np.abs(found.z[0] - z)[free] < 0.01 * found.widths[0][free]
+    return bool(not free.any() or is_peak(objective, FIRST, found)[0] and stayed.all())
 
 
 def _tethered(objective: Objective, origin: Array, tethers: Array) -> Objective:

@@ -1,8 +1,8 @@
 """The mean and variance of an estimator over all samples of a few rows, by product rules.
 
-Several rules are tried, each at rising fineness until two agree: Gauss's rule for the row's own
-distribution, which is exact for an estimator that is a polynomial; a trapezoid rule, for any
-smooth one; that rule in pieces; and that rule on ascending rows, for a minimum or a median.
+Rules are tried at rising fineness until two agree: Gauss's rule for the row's own distribution,
+which is exact for an estimator that is a polynomial; a trapezoid rule, for any smooth one; and
+that rule in pieces. A minimum, maximum or median takes the trapezoid rule on ascending rows.
 """
 
 from collections.abc import Callable, Iterator
@@ -55,31 +55,54 @@ def moments(
     measures = [measure(line, powers=4) for line in lines]
     if not all(abs(found.log_mass[0]) < 1e-8 for found in measures):
         raise Inconclusive("the density could not be integrated")
-    for rules in (_gauss_rules, _fine_rules, _cut_rules, _ordered_rules):
-        found = (
-            _moments(rule, lambda x: estimator({name: x})) for rule in rules(lines, measures, n)
-        )
+
+    def of_samples(samples: Array) -> Array:
+        return estimator({name: samples}) + np.zeros(len(samples))
+
+    needs_order = (
+        n > 1 and not (covariates or lines[0].discrete) and _is_kinked(of_samples, measures[0], n)
+    )
+    for rules in [_ordered_rules] if needs_order else [_gauss_rules, _fine_rules, _cut_rules]:
+        found = (_moments(rule, of_samples) for rule in rules(lines, measures, n))
         if agreed := _agreed(found, order, exactly=rules is _gauss_rules):
             return agreed
     raise Inconclusive(f"the estimator's moments at n = {n} could not be integrated")
 
 
+def _is_kinked(estimator: Callable[[Array], Array], row: Measure, n: int) -> bool:
+    """Whether its slope jumps as one row passes another, below, among or above the rest."""
+    places = quantiles(row, FIRST.repeat(n), np.linspace(0.2, 0.7, n))
+    samples = np.tile(places, (n - 1, 3, 1))
+    for k, own in enumerate(samples):
+        own[:, k + 1] = places[k] + 1e-4 * (places[k + 1] - places[k]) * np.arange(-1, 2)
+    before, at, after = estimator(samples.reshape(-1, n)).reshape(-1, 3).T
+    # Over 1e-4 of the way, a smooth estimator bends by some 1e-8 of its change on the whole way.
+    whole = np.ptp(np.r_[at, estimator(np.stack([places, np.full(n, places[-1])]))])
+    return bool((np.abs(after - 2 * at + before) > 3e-6 * whole + 1e-13 * np.abs(at)).any())
+
+
 def _moments(rule: Rule, estimator: Callable[[Array], Array]) -> Array:
-    """The mean, the variance, the mean of the size, and the total weight."""
+    """Of the mean and the variance: their values, their sizes, and the doubt that the rule shows.
+
+    That is its error in the total weight, and some of the share that the rarest samples have.
+    """
     samples, weights = rule
     blocks = (samples[:, start : start + BLOCK].T for start in range(0, len(weights), BLOCK))
-    values = np.concatenate([[], *(estimator(x) + np.zeros(len(x)) for x in blocks)])
+    values = np.concatenate([[], *map(estimator, blocks)])
     mean = weights @ values / (total := weights.sum())
-    return np.array([mean, weights @ (values - mean) ** 2 / total, weights @ np.abs(values), total])
+    terms = np.stack([np.abs(values), (values - mean) ** 2]) * weights
+    sizes = terms.sum(axis=1) / total
+    doubt = 5 * abs(total - 1) + terms @ (weights < 1e-25) / (sizes + 1e-300) / 100
+    return np.array([[mean, sizes[1]], sizes, doubt])
 
 
 def _agreed(stages: Iterator[Array], order: int, exactly: bool) -> tuple[float, float] | None:
     """The last of ever finer results, once its error, to judge by how they close in, is tiny."""
     last = 0.0
-    for stage, (before, found) in enumerate(pairwise(stages)):
-        changes = np.abs(found - before)[:2] / (found[[2, 1]] + 1e-300)
-        change = changes[:order].max() + abs(found[3] - 1) / 100
-        if change < (1e-11 if exactly else 5e-9) or (change < 5e-8 and change**2 < 2e-9 * last):
+    for stage, (before, (found, sizes, doubt)) in enumerate(pairwise(stages)):
+        change = (np.abs(found - before[0]) / (sizes + 1e-300))[:order].max()
+        close = change < (1e-11 if exactly else 5e-9) or change < min(5e-8, (2e-9 * last) ** 0.5)
+        if close and doubt[:order].max() < 1e-8:
             return float(found[0]), float(found[1]) if order == 2 else np.nan
         if not change < 0.05 / 10**stage:
             break  # the estimator is too rough for this rule, or has no such moment
@@ -200,8 +223,6 @@ def _heavier(x: Array, weights: Array, least: float) -> Rule:
 
 def _ordered_rules(lines: list[Line], measures: list[Measure], n: int) -> Iterator[Rule]:
     """With u = 1/(1 + exp(-y)) for each row, u(k) = u(k + 1)·v^(1/k), and each v is on a grid."""
-    if len(lines) > 1 or lines[0].discrete:
-        return
     place = _placed(lines[0], measures[0])
     for step, least in ((1.2, 1e-10), *_STAGES):
         y, widths = _log_odds(step)
