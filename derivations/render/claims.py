@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from markupsafe import Markup
 
+from derivations import cache, pipeline
 from derivations.model.targets import Target
 from derivations.render import results
 from derivations.render.document import Document
@@ -37,7 +39,8 @@ def judged(document: Document, texts: Sequence[str], given: str | None = None) -
     from derivations.verify.claims import check
 
     writer, scope, claims = document.writer, document.model.scope(), []
-    judgements = check(document.model, texts, given)
+    key = "claims", *pipeline.key_of(Path(document.model.source)), repr((texts, given))
+    judgements = cache.remember(key, lambda: check(document.model, texts, given))
     proviso = writer.proviso(scope.condition(given)) if given else ""
     for text, judgement in zip(texts, judgements, strict=True):
         name, _, formula = text.partition("=")

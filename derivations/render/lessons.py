@@ -107,7 +107,7 @@ class PageCalls:
 
     def conjugate_table(self, *names: str) -> Markup:
         if not names:
-            groups = listings.grouped(self.site, self._all()).values()
+            groups = listings.grouped(self.site, self.summaries).values()
             return listings.conjugate_table((s for members in groups for s in members), self.folder)
         models = [self.model(name) for name in names]
         summaries = [summary_of(model._document) for model in models]
@@ -118,13 +118,8 @@ class PageCalls:
         return listings.conjugate_table(summaries, self.folder if linked else None)
 
     def checks(self) -> listings.Checks:
-        return listings.checks(self._all(), KINDS, TOLERANCE)
+        return listings.checks(self.summaries, KINDS, TOLERANCE)
 
     def read(self, path: Path) -> Path:
         self.sources.setdefault(path, fingerprint(path))
         return path
-
-    def _all(self) -> list[Summary]:
-        for path in self.site.published().values():
-            self.read(path)
-        return self.summaries

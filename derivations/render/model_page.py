@@ -48,14 +48,13 @@ def model_page(path: Path) -> Page:
 def summary_of(document: Document) -> Summary:
     model, checks = document.model, document.verified.checks.values()
     derivation = document.derivation
+    closed = {t.kind for t in derivation.results if derivation.formula(t) is not None}
     return Summary(
         name=model.name,
         title=document.title,
         description=document.description,
         group=model.group.strip(),
-        closed_forms=frozenset(
-            t.kind for t in derivation.results if derivation.formula(t) is not None
-        ),
+        closed_forms=tuple(sorted(closed)),
         lines=sum(check.lines for check in checks),
         cases=tuple(check.cases for check in checks),
         worst_error=max((check.worst_error for check in checks), default=0.0),

@@ -55,7 +55,7 @@ class Summary:
     title: str
     description: str
     group: str
-    closed_forms: frozenset[str]  # kinds of target
+    closed_forms: tuple[str, ...]  # kinds of target
     lines: int
     cases: tuple[int, ...]  # for each target
     worst_error: float

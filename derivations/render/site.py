@@ -3,6 +3,7 @@
 Each page is cached and made in a worker process, so SymPy is imported only where there is work.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -53,7 +54,11 @@ def generate(site: Site, lessons: Mapping[str, str]) -> Generated:
     summaries = [page.summary for page in models if page.summary]
     outline = repr(site), *map(str, published.values()), *(summary.name for summary in summaries)
     jobs = [
-        _Job(path, (text, templates, *outline), partial(_lesson, site, summaries, path, text))
+        _Job(
+            path,
+            (text, templates, *outline, _overview(text, summaries)),
+            partial(_lesson, site, summaries, path, text),
+        )
         for path, text in lessons.items()
         if is_template(text)
     ]
@@ -61,6 +66,11 @@ def generate(site: Site, lessons: Mapping[str, str]) -> Generated:
     groups = listings.grouped(site, summaries)
     lists = _listings(groups) if published else []
     return Generated([*models, *lists], written, _navigation([*lists, *models], groups))
+
+
+def _overview(text: str, summaries: list[Summary]) -> str:
+    """What a page that speaks of all the models depends on."""
+    return repr(summaries) if re.search(r"\b(checks|conjugate_table)\s*\(", text) else ""
 
 
 def _pages(jobs: Sequence[_Job], label: str) -> list[Page]:

@@ -199,6 +199,13 @@ def test_a_build_killed_half_way_leaves_the_site_whole_and_the_next_one_sound(co
     assert tree(publish.build()) == before
 
 
+def test_the_figures_of_the_build_follow_the_models(course):
+    text = "<< checks().models >> << checks().closed_forms.map >>\n\n<< conjugate_table() >>"
+    assert lesson(text, course).startswith("1 1") and "Waiting times" in lesson(text, course)
+    edit(course / "models/waiting.toml", "Waiting times", "Buses")
+    assert "[Buses](models/waiting.md)" in lesson(text, course)
+
+
 def test_an_edited_template_reaches_a_cached_page(course, tmp_path, monkeypatch):
     def model_page():
         return generation.generate(Site(course, course / "models"), {}).models[0].markdown
