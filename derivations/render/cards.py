@@ -86,7 +86,8 @@ class Deck:
         """With the equation that an estimate satisfies, if algebra got that far."""
         title = listed((results.title(self.writer, target) for target in group), " · ", " · ")
         reason = self.writer.words(self.derivation.missing[group[0]])
-        if (step := _last_equation(self.derivation, group[0])) is None:
+        step = _last_equation(self.derivation, group[0])
+        if step is None or step.value is None:
             return Card(tuple(group), title, "no formula", (), (reason,))
         used = results.definitions_in(self.derivation, (step.value, step.given))
         formulas = self._with_new_names(steps.formula(self.writer, step), used)
