@@ -5,7 +5,7 @@ Behind them every density is a `surface.Surface`: a log that takes batches of po
 `switches` at which it ends or has kinks. Along one variable a surface is a batch of lines.
 
     densities   logs, totals, likelihood, censoring, priors, information, power_laws, entrywise
-    lines       peaks, then summit for a maximum, or rays, tails, quadrature, measures, summaries
+    lines       peaks, waves; summit for a maximum, or rays, tails, quadrature, measures, summaries
     maxima      search, over summit and smooth (coordinates, starts, newton, holds, limits, large);
                 corners; verdicts
     posteriors  posterior, bulk, laplace

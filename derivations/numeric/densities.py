@@ -16,6 +16,7 @@ from derivations.numeric.outcomes import Point
 from derivations.numeric.surface import Surface
 from derivations.numeric.switches import Switch, bounds, kinks, linear_bounds, names_in
 from derivations.numeric.totals import Total
+from derivations.numeric.waves import frequencies
 
 
 def formula_surface(
@@ -36,6 +37,7 @@ def formula_surface(
         {variable.name: variable.range for variable in model.variables},
         known,
         np.unique([*numbers, *_constants(formula)]),
+        waves=frequencies(formula) & {u.name for u in model.unknowns + model.observed},
     )
 
 

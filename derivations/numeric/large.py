@@ -25,9 +25,9 @@ def clear_peaks(
     With `volume`, they are those of the density of the coordinates.
     """
     ranges = [surface.ranges[name] for name in names]
-    if any(map(surface.has_kinks, names)) or any(
-        r.discrete or getattr(r, "total", 0) for r in ranges
-    ):
+    if any(map(surface.has_kinks, names)) or not surface.waves.isdisjoint(names):
+        return None
+    if any(r.discrete or getattr(r, "total", 0) for r in ranges):
         return None
     space = Coordinates(surface, names, {}, 1, volume)
     if surface.coarse:

@@ -38,6 +38,11 @@ def _exp(node: Exp) -> Compiled:
 @lru_cache(maxsize=5_000)
 def log_of(value: sp.Expr) -> sp.Expr:
     """log(value) as a sum of terms, in which 0·log 0 evaluates to 0."""
+    if value.has(sp.cos):  # 1 - cos z keeps its digits as 2 sin²(z/2)
+        value = value.replace(
+            lambda node: node.is_Add and isinstance(1 - node, sp.cos),
+            lambda node: 2 * sp.sin((1 - node).args[0] / 2) ** 2,
+        )
     if value.is_Rational and value >= 0:
         return sp.log(value) if value else -sp.oo
     if isinstance(value, sp.exp):
@@ -156,7 +161,7 @@ def _signed(value: sp.Expr) -> Callable[[Values], Signed]:
         return _with_error_functions(value)
     if value.is_Mul or (value.is_Add and (_is_steep(value) or _may_cancel(value))):
         parts = [_signed(part) for part in value.args]
-        combine = _times if value.is_Mul else partial(_plus, blur=float(value.has(*_ROUNDED)))
+        combine = _times if value.is_Mul else partial(_plus, blur=1e-6 * value.has(*_ROUNDED))
         return lambda values: reduce(combine, [part(values) for part in parts])
     if value.is_Pow and value.exp.is_Integer and _may_be_negative(value.base):
         base, power, is_odd = _signed(value.base), float(value.exp), bool(value.exp.is_odd)
@@ -203,14 +208,14 @@ def _times(first: Signed, second: Signed) -> Signed:
 
 
 def _plus(first: Signed, second: Signed, blur: float = 0.0) -> Signed:
-    """A difference is NaN once it is lost in the rounding of the logs, or of `blur`."""
+    """A difference is NaN once it is lost in the rounding of the logs, or below `blur`."""
     larger = np.maximum(first[0], second[0])
     gap = np.fmin(-np.abs(first[0] - second[0]), 0)  # 0 between equal infinities
     together = larger + np.log1p(np.exp(gap))
     if first[1] is second[1]:
         return together, first[1]
     apart = larger + np.where(gap < -1, np.log1p(-np.exp(gap)), np.log(-np.expm1(gap)))
-    apart = np.where(-gap < 1e-10 * (np.abs(larger) + blur), np.nan, apart)
+    apart = np.where(-gap < 1e-10 * np.abs(larger) + blur, np.nan, apart)
     apart = np.where(larger == -np.inf, larger, apart)
     sign = np.where(first[0] > second[0], first[1], second[1])
     return np.where(first[1] * second[1] < 0, apart, together), sign

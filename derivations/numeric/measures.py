@@ -41,7 +41,7 @@ def log_integral(surface: Surface, names: Sequence[str], given: Point, size: int
     def part(given: Point, size: int) -> Array:
         return measure(surface.line(names, given, size, log_integral)).log_mass
 
-    return surface.in_parts(part, given, size)
+    return surface.in_parts(part, names[0], given, size)
 
 
 def measure(line: Line, powers: int = 0) -> Measure:

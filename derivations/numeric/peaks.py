@@ -98,7 +98,7 @@ def peaks(line: Line, nodes: Array, values: Array, depth: Callable[[Array], Arra
     local = np.isfinite(known)
     local[:, 1:] &= known[:, 1:] > known[:, :-1]
     local[:, :-1] &= known[:, :-1] >= known[:, 1:]
-    most = 32 if len(line) <= FEW_LINES else 6
+    most = 6 if len(line) > FEW_LINES else 32 + 200 * line.wavy
     if local.sum(axis=1).max() > most:
         local &= np.where(local, -known, np.inf).argsort(axis=1).argsort(axis=1) < most
     which, best = np.nonzero(local)

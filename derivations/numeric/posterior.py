@@ -74,7 +74,7 @@ class Posterior:
     @quietly
     def log_normaliser(self) -> float:
         """The log of the integral of prior times likelihood; +∞ if the posterior is improper."""
-        for name in self._names:
+        for name in sorted(self._names, key=lambda u: u not in self._surface.waves):
             if not np.isnan(mass := self._marginal(name).log_mass[0]):
                 break
         return vouched(mass, "the posterior could not be integrated")

@@ -12,6 +12,7 @@ from derivations.numeric.rays import Rays, rays_from
 from derivations.numeric.surface import Ends, Index, Line
 from derivations.numeric.switches import EPSILON
 from derivations.numeric.tails import Tails, tails_of
+from derivations.numeric.waves import resolved
 
 TOLERANCE = 1e-9  # on an estimate that is the square root of the true error for a smooth integrand
 
@@ -76,7 +77,7 @@ def _rays(line: Line) -> tuple[Rays, Array]:
     """
     by_distance = replace(line, log=lambda which, x: line.log(which, x) + _log_room(line, which, x))
     nodes = scan(line, on_breaks=False)  # a value at one point has no mass
-    values = by_distance.log(np.arange(len(line)), nodes)
+    nodes, values = resolved(by_distance, nodes, by_distance.log(np.arange(len(line)), nodes))
     found = peaks(by_distance, nodes, values, coarse_depth)
     top = np.where(np.isnan(nodes[:, 0]), -np.inf, np.fmax.reduce(values, axis=1))
     return rays_from(line, found, nodes, values), np.where(np.isfinite(top), np.nan, top)
@@ -172,7 +173,7 @@ def _refined(
     mass, errors = np.zeros((2, powers + 1, size))
     noise = 16 * EPSILON * np.abs(shift)
     np.maximum.at(noise, rays.line, (100 * EPSILON * rays.centre / rays.scale)[:, 0] ** 2)
-    allowed = np.full(size, MAX_PANELS)
+    allowed = MAX_PANELS + 20 * np.bincount(rays.line, minlength=size)
     for rounds_left in reversed(range(MAX_ROUNDS)):
         which = rays.line[fresh.ray]
         part, error = _measured(rays, fresh, shift[which], powers)

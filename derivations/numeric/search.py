@@ -23,7 +23,14 @@ EVALUATIONS_ON_A_LINE, AFFORDABLE = 200, 3e10
 
 def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
     """Every place of the supremum; none if the surface is -∞ throughout."""
-    names = sorted(names, key=lambda u: (not surface.ranges[u].discrete, not _is_rough(surface, u)))
+    names = sorted(
+        names,
+        key=lambda u: (
+            u not in surface.waves,
+            not surface.ranges[u].discrete,
+            not _is_rough(surface, u),
+        ),
+    )
     if surface.coarse and (peaks := large.clear_peaks(surface, names, 0.0)):
         space, climbs = peaks[0], peaks[1].climbs
         found = [smooth.at_peak(space, climbs, z) for z in climbs.z]
@@ -43,7 +50,9 @@ def summits(surface: Surface, names: Sequence[str]) -> list[Summit]:
 def _is_rough(surface: Surface, name: str) -> bool:
     switches = surface.deciding(name, ())
     plain = (s.kind != "kink" and not s.rows and slope_and_offset(s.gap, name) for s in switches)
-    return surface.is_number(name) and (surface.ranges[name].discrete or not all(plain))
+    return surface.is_number(name) and (
+        surface.ranges[name].discrete or name in surface.waves or not all(plain)
+    )
 
 
 def _check_affordable(surface: Surface, names: Sequence[str]) -> None:
@@ -81,6 +90,10 @@ def _profile(
     """For each given point, the largest value over the names and where it is."""
     if not _needs_line(surface, names):
         return smooth.highest_points(surface, names, given, size)
+    if names[0] in surface.waves:
+        raise Inconclusive(
+            "the density has too many peaks, along several unknowns, to find them all"
+        )
     values, x = highest(surface.line(names, given, size, _profile_values))
     point = {names[0]: x}
     rest = _profile(surface, names[1:], {**given, **point}, size)[1] if names[1:] else {}
@@ -93,7 +106,7 @@ def _profile_values(surface: Surface, names: Sequence[str], given: Point, size: 
             return highest(surface.line(names, given, size, _profile_values))[0]
         return smooth.highest_points(surface, names, given, size)[0]
 
-    return surface.in_parts(part, given, size)
+    return surface.in_parts(part, names[0], given, size)
 
 
 def _along(surface: Surface, names: Sequence[str], fixed: Point) -> list[Summit]:

@@ -9,8 +9,9 @@ from derivations.model.sample import Array
 from derivations.numeric.differences import slopes
 from derivations.numeric.outcomes import TOO_NOISY, Inconclusive
 from derivations.numeric.peaks import known_or_lowest, nudge, peaks, scan, spread
-from derivations.numeric.surface import Line
+from derivations.numeric.surface import FIRST, Line
 from derivations.numeric.switches import EPSILON
+from derivations.numeric.waves import resolved
 
 Assess = Callable[[Array], tuple[Array, Array]]  # values and their rounding errors
 MAX_LISTED_TIES = 2  # more whole numbers in a row are a plateau
@@ -59,6 +60,8 @@ def tops(line: Line, assess: Assess) -> list[Top]:
     nodes = nodes[~np.isnan(nodes)]
     if not len(nodes):
         return []
+    if line.wavy:
+        nodes = resolved(line, nodes[None], line.log(FIRST, nodes[None]))[0][0]
     seen = _Seen(line, assess, nodes, *assess(nodes))
     if np.isnan(seen.values).all():
         raise Inconclusive("the density cannot be evaluated")
@@ -125,6 +128,8 @@ class _Seen:
             far = np.log(np.abs(x)) if np.isinf(end) else -np.log(np.abs(x - end))
             middle = np.argmax(far < far[0] - 4)
             three = [0, middle, np.argmax(far < far[middle] - 4)]
+            if not three[2]:
+                continue
             outer, before = np.diff(values[three]) / np.diff(far[three])
             beyond = self.values[self.x > x[0] if side else self.x < x[0]]
             if (

@@ -46,6 +46,7 @@ class Line:
     discrete: bool = False
     members: Array | None = None  # all the values, if they are a list
     outer: bool = False  # whether each value is itself an integral or a maximum
+    wavy: bool = False
 
     def __len__(self) -> int:
         return len(self.ends.low)
@@ -73,6 +74,7 @@ class Surface:
     rows: float = 1.0  # the size of a value that is not small
     cost: int = 0  # how many numbers one point takes to evaluate, beyond a few
     accuracy: float = EPSILON  # of each term, relatively
+    waves: frozenset[str] = frozenset()  # the variables along which it may have very many peaks
     coarse: "Callable[[], Surface] | None" = None  # much the same surface, from fewer rows
 
     def log(self, point: Point) -> Array:
@@ -109,6 +111,7 @@ class Surface:
             switches=self.switches + tuple(s for s in other.switches if s.rows or s not in rowless),
             hints=np.union1d(self.hints, other.hints),
             cost=self.cost + other.cost,
+            waves=self.waves | other.waves,
             accuracy=max(self.accuracy, other.accuracy),
         )
 
@@ -196,10 +199,13 @@ class Surface:
             return None
         return np.unique([compiled(value)(self.known) for value in range_.values])
 
-    def in_parts(self, compute: Callable[[Point, int], Array], given: Point, size: int) -> Array:
-        """For a batch of lines of any size, in bounded memory."""
+    def in_parts(
+        self, compute: Callable[[Point, int], Array], name: str, given: Point, size: int
+    ) -> Array:
+        """For any number of lines along a variable, in bounded memory; wavy ones go one by one."""
         breadth = max([1, *(switch.rows for switch in self.switches)])
         step = int(np.clip(LINES_AT_ONCE * 20 // breadth, FEW_LINES + 1, LINES_AT_ONCE))
+        step = 1 if name in self.waves else step
         parts = (slice(start, min(start + step, size)) for start in range(0, size, step))
         return np.concatenate([[], *(compute(taken(given, p), p.stop - p.start) for p in parts)])
 
@@ -228,6 +234,7 @@ class Surface:
             self.ranges[name].discrete,
             self.members(name),
             outer=bool(free),
+            wavy=name in self.waves,
         )
 
 

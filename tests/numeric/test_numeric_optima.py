@@ -318,3 +318,9 @@ def test_a_list_of_values_may_move_with_the_unknown(range_):
     assert flat(problem(of, [1, 3]).mle) == approx([2])
     found = problem(of, [3]).mle
     assert (found.status, flat(found)) == ("several", approx([2, 4]))
+
+
+def test_one_less_a_cosine_keeps_its_digits_near_zero():
+    of = model("t * sin(t * x) / (1 - cos(t))", UNIT, {"t": "(0, pi)"})
+    found = problem(of, [0.5, 0.7, 0.95]).mle
+    assert (found.status, found.value) == ("none", approx(np.log(8 * 0.5 * 0.7 * 0.95)))

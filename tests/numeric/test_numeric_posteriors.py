@@ -292,3 +292,24 @@ def test_an_inner_integral_too_wide_for_floats_is_not_called_divergent():
 
     mass, first = (mpmath.quad(lambda a, k=k: marginal(a, k), [0, 1, 2, 4, 40]) for k in (0, 1))
     assert problem(of, x).posterior.mean("a") == approx(float(first / mass), rel=1e-8)
+
+
+@pytest.mark.parametrize("span", [10, 100])
+def test_an_unknown_frequency_has_its_highest_peak_and_all_its_mass_found(span):
+    of = model("Normal(mean=sin(w * t), sd=0.3)", REAL, {"w": "[0, 20]"}, {"w": "1"}, covariates=T)
+    rng, grid = np.random.default_rng(span), np.linspace(0, 20, 200_001)
+    t = rng.uniform(0, span, 12)
+    x = np.sin(7.3 * t) + 0.3 * rng.normal(size=12)
+    logs, found = (
+        stats.norm.logpdf(x, np.sin(np.outer(grid, t)), 0.3).sum(axis=1),
+        problem(of, x, t=t),
+    )
+    assert found.mle.points[0]["w"] == approx(grid[logs.argmax()], abs=1e-4)
+    weights = special.softmax(logs + np.log(np.r_[0.5, np.ones(len(grid) - 2), 0.5]))
+    assert found.posterior.var("w") == approx(np.cov(grid, aweights=weights, bias=True), rel=1e-7)
+
+
+def test_peaks_without_end_are_inconclusive():
+    of = model("Normal(mean=sin(w * t), sd=0.3)", REAL, {"w": POSITIVE}, covariates=T)
+    with pytest.raises(Inconclusive, match="too many peaks"):
+        _ = problem(of, [0.3, -0.9, 0.5], t=[1.1, 2.71, 4.3]).mle
