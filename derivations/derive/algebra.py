@@ -8,6 +8,7 @@ import sympy as sp
 from derivations.derive.signs import Facts
 from derivations.model.nodes import OverRows, Where
 
+_HIGHEST_POWER = 12  # a higher one is never multiplied out
 _LARGEST_TERM = 18  # the derivative of anything larger would help neither reader nor solver
 
 
@@ -32,7 +33,7 @@ def whole(rewrite: Callable[[sp.Expr], sp.Expr], expression: sp.Expr) -> sp.Expr
     masks: dict[sp.Expr, sp.Dummy] = {}
 
     def mask(node: sp.Expr) -> sp.Expr:
-        if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
+        if node.is_Add or node.is_Mul:
             return node.func(*map(mask, node.args))
         if node.is_Atom:
             return node
@@ -41,6 +42,8 @@ def whole(rewrite: Callable[[sp.Expr], sp.Expr], expression: sp.Expr) -> sp.Expr
         return sp.Mul(*(power_mask(base, *term.as_coeff_Mul()) for term in terms))
 
     def power_mask(base: sp.Expr, times: sp.Rational, rest: sp.Expr) -> sp.Expr:
+        if abs(times.p) > _HIGHEST_POWER:
+            return masks.setdefault(base ** (abs(times) * rest), sp.Dummy()) ** sp.sign(times)
         if rest == 1 and times.q == 1 and (base.is_Add or base.is_Symbol):
             return mask(base) ** times
         return masks.setdefault(base ** (rest / times.q), sp.Dummy()) ** times.p

@@ -227,10 +227,11 @@ def _at_end(climb: Climb, found: Crossing, side: int, when: sp.Basic) -> list[Ca
     if (bounded := climb.when(when, finite)) != sp.false:
         if closed:
             edge = "largest" if side > 0 else "smallest"
-            note = say(f"The {noun} is highest at the {edge} value that {{}} may take.", variable)
+            note = say(f"The {noun} is highest at the {edge} {{}} that is possible.", variable)
             cases.append(Case(bounded, end, note=note))
         else:
-            text = f"The {noun} keeps rising as {{}} approaches {{}}, a value that it cannot take."
+            text = f"The {noun} keeps rising as {{}} approaches {{}}"
+            text += "." if end.is_infinite else ", a value that it cannot take."
             cases.append(Case(bounded, None, "none", note=say(text, variable, end)))
     if not implies(climb.around, when, finite):
         note = say(f"The {noun} grows without limit as {{}} approaches {{}}.", variable, end)

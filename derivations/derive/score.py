@@ -89,6 +89,8 @@ def crossing(
         case _:
             raise NoRule
     value = None if root is None else solved(inner, variable, root)
+    if root is not None and inner.is_Pow and inner.exp.is_odd and not facts.direction(inner):
+        value = solved(inner.base, variable, sp.sign(root) * abs(root) ** (1 / inner.exp))
     degree = len(coefficients) - 1
     return Crossing(inner, degree, root, value, at_low, at_high, low, high, scale, single, leading)
 

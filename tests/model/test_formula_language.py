@@ -124,3 +124,8 @@ def test_logs_of_large_gamma_functions_stay_finite():
 def test_the_root_of_a_quadratic_keeps_its_digits(b, root):
     formula = SCOPE.formula("(sqrt(x^2 + 4 * S) - x) / 2")
     assert evaluate(formula, {"x": b, "S": 1e-20}) == pytest.approx(root, rel=1e-14, abs=0)
+
+
+def test_loggamma_of_a_count_stays_a_log():
+    value = evaluate(SCOPE.formula("exp(loggamma(n + x) - loggamma(n))"), {"n": 5000.0, "x": 1.0})
+    assert value == pytest.approx(5000)
