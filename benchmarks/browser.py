@@ -11,6 +11,9 @@ from threading import Thread
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+# Material would index the whole site again, in a worker, on each page that is opened.
+NO_SEARCH = "Worker = class extends EventTarget { postMessage() {} }"
+
 
 class _Quiet(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"

@@ -9,7 +9,7 @@ from unittest import mock
 
 from playwright.sync_api import Browser
 
-from benchmarks.browser import chromium, served, weight_of
+from benchmarks.browser import NO_SEARCH, chromium, served, weight_of
 from benchmarks.measure import Row, run, scratch
 from derivations import pipeline, publish
 from derivations.render import mathml
@@ -61,40 +61,26 @@ FRAMES = """(figure) => [...figure.querySelectorAll("[type=range]")].slice(0, 2)
 
 def rows() -> Iterator[Row]:
     with scratch() as (folder, _), chromium() as browser:
-        site = publish.build(folder / "site")
-        pages = {file.parent.name: file.read_text("utf-8") for file in site.glob("models/*/*.html")}
-        models = {path.stem: path for path in pipeline.catalogue()}
-        name = max(models, key=lambda name: pages[name].count("<m"))
-        html, unset = pages[name], _with_latex(pages[name], models[name])
-        run(["npm", "install", "--silent", "--prefix", str(site), *(p[0] for p in PEERS.values())])
+        site, models = publish.build(folder / "site"), {p.stem: p for p in pipeline.catalogue()}
+        pages = {key: (site / "models" / key / "index.html").read_text("utf-8") for key in models}
+        name = max(pages, key=lambda key: pages[key].count("<m"))
+        run(["npm", "install", "--prefix", str(site), *(peer[0] for peer in PEERS.values())])
+        unset = _with_latex(pages[name], models[name])
+        versions = [(pages[name], "", "0"), *((unset, *peer[2:]) for peer in PEERS.values())]
+        paths = [f"models/{name}/{index}.html" for index in range(len(versions))]
+        for path, (html, head, typeset) in zip(paths, versions, strict=True):
+            timed = html.replace("</head>", f"{head}{TIMER % typeset}</head>")
+            (site / path).write_text(timed, "utf-8")
         with served(site) as address:
-
-            def seconds(page: str, head: str = "", typeset: str = "0") -> float:
-                timed = page.replace("</head>", f"{head}{TIMER % typeset}</head>")
-                (site / "models" / name / "timed.html").write_text(timed, "utf-8")
-                return min(
-                    _load(browser, f"{address}models/{name}/timed.html") for _ in range(ROUNDS)
-                )
-
-            ours, work = (
-                seconds(html),
-                f"Page complete ({name}, {len(MATH.findall(html))} formulas)",
-            )
-            for peer, (_, goal, head, typeset) in PEERS.items():
-                yield Row(
-                    work, ours, f"the same page with {peer}", seconds(unset, head, typeset), goal
-                )
+            ours, *theirs = _load_times(browser, [address + path for path in paths])
             live = [f"{address}models/{key}/" for key in models if "data-live" in pages[key]]
-            yield Row(
-                "Slider frame, slowest model",
-                _slowest_frame(browser, live),
-                "one frame",
-                16,
-                1,
-                "ms",
-            )
+            frame = _slowest_frame(browser, live)
             weight = weight_of(browser.new_page(), f"{address}models/{name}/") / 1000
-            yield Row("Page and assets, gzipped, fonts aside", weight, "the budget", 400, 1, "kB")
+    work = f"Page complete ({name}, {len(MATH.findall(pages[name]))} formulas)"
+    for (peer, (_, goal, *_)), seconds in zip(PEERS.items(), theirs, strict=True):
+        yield Row(work, ours, f"the same page with {peer}", seconds, goal)
+    yield Row("Slider frame, slowest model", frame, "one frame", 16, 1, "ms")
+    yield Row("Page and assets, gzipped, fonts aside", weight, "the budget", 400, 1, "kB")
 
 
 def _with_latex(html: str, model: Path) -> str:
@@ -107,7 +93,10 @@ def _with_latex(html: str, model: Path) -> str:
 
     def source(found: re.Match[str]) -> str:
         style = r"\displaystyle " * ("display" in found[0].partition(">")[0])
-        return rf"\({style}{escape(as_latex(unbroken(by_content[_content(found[0])])))}\)"
+        content, stop = _content(found[0]), ""
+        while content not in by_content:  # the sentence's punctuation was moved into it
+            content, stop = content[:-1], content[-1] + stop
+        return rf"\({style}{escape(as_latex(unbroken(by_content[content])))}\){stop}"
 
     return MATH.sub(source, html)
 
@@ -117,19 +106,31 @@ def _content(element: str) -> str:
     return re.sub(r"<(?!mfrac|msub)[^>]*>", "", element)
 
 
-def _load(browser: Browser, url: str) -> float:
-    """With nothing cached, as on a first visit."""
+def _load_times(browser: Browser, urls: list[str]) -> list[float]:
+    """The least time of each, in turns, in one open tab with nothing cached."""
     with browser.new_context() as context:
         page = context.new_page()
-        page.goto(url)
-        seconds = page.evaluate("window.complete")
-        assert r"\(" not in page.inner_text("article"), "some mathematics was not typeset"
-        return seconds
+        devtools = context.new_cdp_session(page)
+        devtools.send("Network.enable")
+        devtools.send("Network.setCacheDisabled", {"cacheDisabled": True})
+
+        def load(url: str) -> float:
+            page.goto(url)
+            seconds = page.evaluate("window.complete")
+            assert r"\(" not in page.inner_text("article"), "some mathematics was not typeset"
+            # Search builds its index in the background; that must not slow the next page.
+            page.wait_for_timeout(500)
+            return seconds
+
+        rounds = [[load(url) for url in urls] for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def _slowest_frame(browser: Browser, urls: list[str]) -> float:
+    """The median frame of the slowest figure, on a page that has finished loading."""
     medians = []
     with browser.new_context() as context:
+        context.add_init_script(NO_SEARCH)
         page = context.new_page()
         for url in urls:
             page.goto(url)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.browser import chromium, served
+from benchmarks.browser import NO_SEARCH, chromium, served
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +47,7 @@ def tab(browser):
     """A new tab costs more than most tests, so a module's tests share one."""
     permissions = ["clipboard-read", "clipboard-write"]
     with browser.new_context(reduced_motion="reduce", permissions=permissions) as context:
-        # Material would index the whole site again on each page; search has a test of its own.
-        context.add_init_script("Worker = class extends EventTarget { postMessage() {} }")
+        context.add_init_script(NO_SEARCH)  # search has a test of its own
         yield context.new_page()
 
 
