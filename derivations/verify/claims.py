@@ -81,7 +81,7 @@ class _Court:
             and is_proved(claim, formula, self.derivation)
         )
         if not proved:
-            self._press(tally)
+            self._press(tally, UNPROVED_CASES if tally.agreed else MIN_CASES)
         if len(tally.near) > len(tally.agreed):  # too often to be the numeric side's doing
             tally.differed += tally.near
         if tally.differed:
@@ -94,9 +94,8 @@ class _Court:
         how = how if proved else f"Checked numerically {checked}; not proved."
         return Judgement(text, "right", (how, *_remarks(tally)), cases, proved)
 
-    def _press(self, tally: Tally) -> None:
+    def _press(self, tally: Tally, wanted: int) -> None:
         """Goes on after a failure too, to learn where the claim holds."""
-        wanted = UNPROVED_CASES if tally.agreed else MIN_CASES
         for trial in islice(self.trials(), 20 * wanted):
             if len(tally.agreed + tally.near + tally.differed) >= wanted or tally.is_hopeless:
                 break
@@ -109,9 +108,19 @@ class _Court:
             if not tally.differed:
                 tally.add(trial)
 
+    def _heard(self, claim: Assertion) -> Tally:
+        """A claim under a new condition, which the corners have to meet as well."""
+        tally = Tally(claim, unsure_below=ACCURACY)
+        self._press(tally, UNPROVED_CASES)
+        for trial in corner_trials(self.derivation, claim.given):
+            if not tally.differed:
+                tally.add(trial)
+        return tally
+
     def _against(self, text: str, tally: Tally, formula: sp.Basic | None) -> Judgement:
         claim = tally.assertion
-        found = counterexample(*smallest(tally))
+        sample, finding = smallest(tally)
+        found = counterexample(sample, finding)
         example = f"For {found.place} it gives {found.claimed}, but the true value is {found.true}."
         true = None if formula is None else formula_text(formula)
         ending = [f"The true formula is {claim.target} = {true}"] if true else []
@@ -123,10 +132,12 @@ class _Court:
             return replace(
                 judgement, sentences=(example, *filter(None, [really]), *ending), really=really
             )
-        condition = condition_for(tally, self.derivation, self.trials())
-        where = None if condition is None else formula_text(condition)
-        place = counterexample(centre.sample, Finding(0.0, "", "")).place
-        opening = f"It holds when {where}." if where else f"It holds for samples near {place}."
+        tally.differed.append((Trial(self.derivation, sample), finding))
+        where, place = None, counterexample(centre.sample, Finding(0.0, "", "")).place
+        opening = f"It held for samples near {place}, but no simple condition was found."
+        if fitted := condition_for(tally, self.derivation, self._heard):
+            where = formula_text(fitted[0])
+            opening = f"It holds when {where}, on all {fitted[1]} such samples that were tried."
         return replace(
             judgement, verdict="conditional", sentences=(opening, example, *ending), condition=where
         )

@@ -1,15 +1,16 @@
 """For a claim that sometimes holds: whether it does on a whole region, and on which."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, combinations, islice
+from itertools import chain, combinations
 
 import numpy as np
 import sympy as sp
 
 from derivations.derive.records import Derivation
 from derivations.model.families import Distribution
-from derivations.model.nodes import N, RowMax, RowMin, RowSum
+from derivations.model.model import Model
+from derivations.model.nodes import N, RowMax, RowMedian, RowMin, RowSum
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
 from derivations.numeric.switches import names_in
@@ -17,13 +18,15 @@ from derivations.verify.assertions import Assertion, Mask, density_of, holds, su
 from derivations.verify.compare import Finding
 from derivations.verify.corners import ACCURACY
 from derivations.verify.edits import is_generic, is_in_range, neighbours, repeated
-from derivations.verify.search import Tally, search
+from derivations.verify.search import Tally
 from derivations.verify.trial import Trial
+from derivations.verify.verified import MIN_CASES
 
 CENTRES = 5  # samples whose neighbourhoods are tried
 NEAR_MISS = 1e-4
-CONFIRMATIONS = 16
-ROUNDS = 4
+ROUNDS = 3
+_INTEGRALS = ("posterior", "predictive", "evidence", "log_evidence")
+_FORKS = (sp.Rel, sp.Min, sp.Max, sp.Abs, sp.sign, sp.floor, sp.ceiling, RowMin, RowMax, RowMedian)
 _ENOUGH_POINTS = 3
 
 
@@ -33,6 +36,8 @@ def centre_of_region(tally: Tally) -> Trial | None:
     Errors that fade away mark an approximation, which is exact nowhere.
     """
     if sum(f.error < NEAR_MISS and t.tolerance < ACCURACY for t, f in tally.differed) >= 2:
+        return None
+    if _is_analytic(tally.assertion, tally.differed[0][0].model):
         return None
     found = [t for t, f in tally.agreed + tally.differed if _agrees(t, f) and is_generic(t.sample)]
     found.sort(key=lambda trial: -min(trial.sample.n, 20))
@@ -58,19 +63,41 @@ def _holds_around(claim: Assertion, centre: Trial) -> bool:
     return True
 
 
-def condition_for(tally: Tally, derivation: Derivation, fresh: Iterator[Trial]) -> sp.Basic | None:
-    """The widest simple condition that excludes every failure, and survives new samples."""
+def _is_analytic(claim: Assertion, model: Model) -> bool:
+    """Whether both sides are, so that agreeing on a region would mean agreeing everywhere.
+
+    An integral of a smooth density over a fixed range is; an optimum may stop at an end.
+    """
+    if not (isinstance(claim.value, sp.Basic) and claim.target.kind.startswith(_INTEGRALS)):
+        return False
+    ranges = [x.range for x in model.observed] + [prior.support for prior in model.priors.values()]
+    ends = [end for r in ranges if isinstance(r, Interval) for end in (r.low, r.high)]
+    priors = [prior.formula for prior in model.priors.values()]
+    parts = sp.Tuple(claim.value, model.likelihood, model.right_censored, *priors)
+    return all(end.is_number for end in ends) and not parts.has(*_FORKS) and _same_supports(model)
+
+
+def _same_supports(model: Model) -> bool:
+    pairs = [(prior.support, model[name].range) for name, prior in model.priors.items()]
+    return all(
+        (a.low, a.high) == (b.low, b.high)
+        for a, b in pairs
+        if isinstance(a, Interval) and isinstance(b, Interval)
+    )
+
+
+def condition_for(
+    tally: Tally, derivation: Derivation, hear: Callable[[Assertion], Tally]
+) -> tuple[sp.Basic, int] | None:
+    """The widest simple condition under which the claim survives a full hearing, and its cases."""
     claim, agreed, differed = tally.assertion, list(tally.agreed), list(tally.differed)
     candidates = list(dict.fromkeys(_candidates(claim, derivation)))
     for _ in range(ROUNDS):
         if (condition := _best(candidates, agreed, differed)) is None:
             return None
-        under = Tally(
-            replace(claim, given=claim.given & condition), CONFIRMATIONS, unsure_below=ACCURACY
-        )
-        search([under], islice(fresh, 400))
+        under = hear(replace(claim, given=claim.given & condition))
         if not under.differed:
-            return condition if len(under.agreed) >= CONFIRMATIONS // 2 else None
+            return (condition, len(under.agreed)) if len(under.agreed) >= MIN_CASES else None
         agreed, differed = agreed + under.agreed, differed + under.differed
     return None
 

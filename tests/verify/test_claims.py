@@ -11,7 +11,7 @@ from verify_models import model
 
 from derivations import pipeline
 from derivations.errors import InputError
-from derivations.model.build import load_model
+from derivations.model.build import load_model, parse_model
 from derivations.model.unparse import formula_text
 from derivations.verify.claims import check
 from derivations.verify.verdicts import exit_code
@@ -127,6 +127,26 @@ def test_a_claim_that_fails_in_a_corner_is_conditional_and_its_condition_is_enou
     judgement = judged(name, claim)
     assert judgement.verdict == "conditional" and judgement.counterexample
     assert judged(name, claim, judgement.condition)
+
+
+@pytest.mark.parametrize(
+    "likelihood, support, range_, claim, verdict",
+    [
+        ("Poisson(t)", "{0, 1, ...}", "[0, 1e6]", "mle.t = mean(x)", "conditional"),
+        ("Exponential(mean=t)", "(0, inf)", "[1e-6, inf)", "mle.t = mean(x)", "conditional"),
+        (
+            "Bernoulli(t)",
+            "{0, 1}",
+            "[0, 0.999]",
+            "mle.t = mean(x) if mean(x) < 1 else 0.999",
+            "conditional",
+        ),
+        ("Normal(t, sd=1)", "(-inf, inf)", "(-100, 100)", "posterior_mean.t = mean(x)", "wrong"),
+    ],
+)
+def test_a_far_end_of_the_range_is_reached(likelihood, support, range_, claim, verdict):
+    text = f'likelihood = "{likelihood}"\nobserved.x = "{support}"\nunknown.t = "{range_}"'
+    assert check(parse_model(text + '\nprior.t = "1"'), [claim])[0].verdict == verdict
 
 
 def test_a_given_condition_narrows_the_claim():
