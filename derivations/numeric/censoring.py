@@ -15,7 +15,7 @@ from derivations.numeric.densities import summed
 from derivations.numeric.logs import log_of
 from derivations.numeric.measures import log_integral
 from derivations.numeric.outcomes import Point
-from derivations.numeric.surface import Surface, distinct, flattened
+from derivations.numeric.surface import Surface, distinct, flattened, taken
 from derivations.numeric.switches import Switch, names_in
 
 
@@ -43,9 +43,10 @@ def _log_survival(member: Distribution, x: sp.Symbol) -> sp.Expr:
 
 
 def _by_quadrature(model: Model, row: Surface, sample: Sample, edges: Surface) -> Surface:
-    """One integral for each point and each kind of row."""
+    """An integral for each point and each kind of row."""
     (x,), limit = model.observed, sp.Symbol("#limit")
     beyond = replace(row, switches=(*row.switches, Switch(x.symbol - limit, "open", row.known)))
+    before = replace(row, switches=(*row.switches, Switch(limit - x.symbol, "closed", row.known)))
     mentioned = names_in(model.likelihood).union(*(switch.names for switch in row.switches))
     columns = {t.name: sample.columns[t.name] for t in model.covariates if t.name in mentioned}
     columns[limit.name] = sample.columns[x.name]
@@ -58,6 +59,10 @@ def _by_quadrature(model: Model, row: Surface, sample: Sample, edges: Surface) -
         given = {name: values.repeat(len(first), axis=0) for name, values in given.items()}
         given |= {name: values[np.tile(first, size)] for name, values in columns.items()}
         logs = log_integral(beyond, [x.name], given, size * len(first))
-        return [np.minimum(logs, 0).reshape(*shape, -1) @ counts]
+        # Close to 1, a survival has its digits in what it lacks.
+        high = np.flatnonzero(logs > -0.01)
+        lacking = np.exp(log_integral(before, [x.name], taken(given, high), len(high)))
+        logs[high] = np.where(lacking < 0.5, np.log1p(-lacking), np.nan)
+        return [logs.reshape(*shape, -1) @ counts]
 
     return replace(edges, terms=terms, cost=300 * len(first), accuracy=4e-15)

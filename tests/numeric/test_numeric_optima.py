@@ -324,3 +324,11 @@ def test_one_less_a_cosine_keeps_its_digits_near_zero():
     of = model("t * sin(t * x) / (1 - cos(t))", UNIT, {"t": "(0, pi)"})
     found = problem(of, [0.5, 0.7, 0.95]).mle
     assert (found.status, found.value) == ("none", approx(np.log(8 * 0.5 * 0.7 * 0.95)))
+
+
+def test_a_survival_close_to_one_makes_no_ties():
+    density = "2 * t * x * exp(-t * x^2)"
+    of = model(density, POSITIVE, RATE, covariates={"d": BINARY}, censored="d == 0")
+    found = problem(of, [1.54], d=[0])
+    assert found.mle.status == "none"
+    assert found.log_likelihood({"t": 1e-20}) == approx(-1e-20 * 1.54**2, rel=1e-9, abs=0)
