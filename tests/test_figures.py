@@ -64,10 +64,12 @@ def test_a_pole_does_not_flatten_the_chart():
     assert 5 < chart.heights[1] < 20
 
 
-def test_without_the_priors_values_there_is_only_the_likelihood():
+def test_without_the_priors_values_there_is_only_the_likelihood(tmp_path):
     result = fitted("exponential-gamma", X)
     assert {series.role for series in charts_of(result)[0].series} == {"likelihood"}
     assert "data-live" not in figure(result)
+    write_plot(result, tmp_path / "plot.svg")
+    assert "likelihood (scaled)" in (tmp_path / "plot.svg").read_text("utf-8")
 
 
 def test_a_curve_follows_given_statistics_to_large_n(six):

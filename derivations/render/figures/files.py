@@ -43,7 +43,8 @@ def _draw(axes: Any, chart: Chart) -> None:
             case "line":
                 axes.plot(series.x, series.y, linewidth=2, **style)
             case "band":
-                axes.fill_between(series.x, series.base, series.y, alpha=0.16, linewidth=0, **style)
+                shading = {"facecolor": style["color"], "alpha": 0.16, "label": series.label}
+                axes.fill_between(series.x, series.base, series.y, **shading)
             case "stems":
                 axes.vlines(series.x, series.base, series.y, linewidth=3, **style)
             case "dots":
