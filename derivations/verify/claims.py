@@ -13,6 +13,7 @@ from derivations.model.model import Model
 from derivations.model.targets import Target
 from derivations.model.unparse import formula_text
 from derivations.verify.assertions import Assertion
+from derivations.verify.budget import Budget
 from derivations.verify.compare import Finding
 from derivations.verify.corners import ACCURACY, cell_trials, corner_trials
 from derivations.verify.counterexamples import counterexample
@@ -23,13 +24,14 @@ from derivations.verify.identity import with_named_priors
 from derivations.verify.proof import derived_formula, is_proved
 from derivations.verify.reading import Claim, asserted, claim_text, read_claim
 from derivations.verify.regions import centre_of_region, condition_for
-from derivations.verify.search import Tally, ordinary_trials, search
+from derivations.verify.search import Tally, aimed_trials, ordinary_trials, search
 from derivations.verify.shrinking import smallest
 from derivations.verify.trial import Trial
 from derivations.verify.verdicts import Judgement
 from derivations.verify.verified import MIN_CASES, verify
 
 UNPROVED_CASES = 45
+AIMED_SAMPLES = 400
 
 
 def check(model: Model, claims: Iterable[Claim], given: str | None = None) -> list[Judgement]:
@@ -69,11 +71,13 @@ class _Court:
             return None
         tally = Tally(asserted(target, formula), unsure_below=ACCURACY)
         search([tally], self.trials())
+        self._aim(tally)
         return formula if not tally.differed and len(tally.agreed) >= MIN_CASES else None
 
     def judge(self, text: str, claim: Assertion) -> Judgement:
         tally = Tally(claim, unsure_below=ACCURACY)
         search([tally], self.trials())
+        self._aim(tally)
         formula = self.true_formula(claim.target)
         proved = (
             formula is not None
@@ -93,6 +97,16 @@ class _Court:
         how = f"Proved: it is the derived formula. Also checked numerically {checked}."
         how = how if proved else f"Checked numerically {checked}; not proved."
         return Judgement(text, "right", (how, *_remarks(tally)), cases, proved)
+
+    def _aim(self, tally: Tally) -> None:
+        """If ordinary samples settle too little, try those made for our own main case."""
+        result = self.derivation.results.get(tally.assertion.target)
+        if result is not None and tally.doubts:
+            main = next(Assertion.of_cases(result))
+            for trial in islice(aimed_trials(self.derivation, main, Budget()), AIMED_SAMPLES):
+                if tally.differed or len(tally.agreed) >= MIN_CASES:
+                    break
+                tally.add(trial)
 
     def _press(self, tally: Tally, wanted: int) -> None:
         """Goes on after a failure too, to learn where the claim holds."""
