@@ -158,7 +158,7 @@ def _write_law(board: Board, kind: str, law: Law, proper: sp.Basic, start: str) 
         )
         reason, support = say(text, law.inner), support_of(board, law.variable, law.span)
     board.step(reason, target, law.density, given=sp.And(proper, support))
-    if kind == "posterior":
+    if kind == "posterior" or (proper == sp.true and isinstance(law.density, Distribution)):
         board.conclude(target, *or_improper(proper, law.density), support=support)
 
 

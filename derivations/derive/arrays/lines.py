@@ -54,7 +54,9 @@ def write_product(board: Board) -> None:
 def write_likelihood(board: Board, row: sp.Expr, log: sp.Expr, reason: Prose) -> None:
     """From the density of a row to `log`, the log-likelihood in its short form."""
     target, plain = Target("log_likelihood"), neat(board, summed_over_rows(row, board.model))
-    board.step(say("Take logs. The log is increasing, so the maximum stays put."), target, plain)
+    board.step(
+        say("Take logs. The log is strictly increasing, so the peak stays put."), target, plain
+    )
     board.step(reason, target, short := neat(board, log))
     board.conclude(target, Case(sp.true, short))
 
