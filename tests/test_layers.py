@@ -38,7 +38,7 @@ def imported_parts(file):
         yield from (name.split(".")[1] for name in names if name.startswith("derivations."))
 
 
-@pytest.mark.parametrize("part", DEPTH)
+@pytest.mark.parametrize("part", sorted(DEPTH))
 def test_a_part_imports_only_lower_parts(part):
     files = [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
     upward = [
