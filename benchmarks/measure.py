@@ -16,6 +16,7 @@ from timeit import timeit
 from typing import Any
 
 import psutil
+from joblib.externals.loky import get_reusable_executor
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Row:
 
 
 def measured(part: str) -> list[Row]:
-    return list(import_module(f"benchmarks.{part}").rows())
+    rows = list(import_module(f"benchmarks.{part}").rows())
+    get_reusable_executor().shutdown()  # or this process would wait minutes for idle workers
+    return rows
 
 
 def python(*arguments: object) -> list[str]:
