@@ -73,7 +73,7 @@ def threshold(climb: Climb) -> Solution:
             )
         reason = say(f"Its zero counts only if it really lies {word} {{}}.", corner)
         steps.append(climb.step(estimate, reason, peak.value, given=cases[-1].when))
-    reason = say("Otherwise the slope points to the corner from both sides, and the peak is there.")
+    reason = say("The slope then points to the corner from both sides, so the peak is there.")
     cases.append(Case(climb.when(*stays), corner, note=reason))
     steps.append(climb.step(estimate, reason, corner, given=cases[-1].when))
     return Solution(tuple(steps), tuple(cases))

@@ -252,7 +252,10 @@ class Printer:
             return self.glyph(base).latex("" if doubled == 1 else str(doubled))
         if exponent == sp.S.Half:
             return rf"\sqrt{{{unbroken(self(base))}}}"
-        return f"{self.base(base)}^{{{self.script(exponent)}}}"
+        body = self.base(base)
+        if body.endswith(r"\bigr)"):  # Chromium lowers such a bracket if it alone has the exponent
+            body = f"{{{unbroken(body)}}}"
+        return f"{body}^{{{self.script(exponent)}}}"
 
     @node.register
     def _exp(self, value: sp.exp) -> str:

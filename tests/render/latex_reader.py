@@ -43,8 +43,8 @@ def value_of(latex, values):
         return base ** enclosed("{", "}") if take("^") else base
 
     def atom():
-        if tokens[0] == "(":
-            return enclosed("(", ")")
+        if tokens[0] in ("(", "{"):
+            return enclosed(tokens[0], ")" if tokens[0] == "(" else "}")
         if tokens[0] == r"\lvert":
             return abs(enclosed(r"\lvert", r"\rvert"))
         token = tokens.pop(0)

@@ -45,7 +45,7 @@ from derivations.model.ranges import UNIT, Finite, Vectors
 from derivations.model.targets import Target
 
 CONCAVE = say(
-    "No rule solves the score equation, so it is solved numerically. The log-likelihood is "
+    "No closed form was found, so it is worked out numerically. The log-likelihood is "
     "concave, so any solution is a global maximum; there is none if it keeps rising in some "
     "direction, as it does for yes-or-no outcomes that the covariates separate."
 )
