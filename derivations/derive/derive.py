@@ -25,6 +25,11 @@ from derivations.model.model import Model
 from derivations.model.targets import Target
 
 TIME_LIMIT_SECONDS = 10
+_BY_BAYES = (
+    "By Bayes' rule the log-posterior is the log-likelihood plus the log-prior. The evidence and "
+    "other constants do not move the peak, so leave them out."
+)
+_FROM_POSTERIOR = "Take the log of the joint posterior just found, and leave out its constants."
 
 
 def derive(model: Model, seconds: float = TIME_LIMIT_SECONDS) -> Derivation:
@@ -75,40 +80,32 @@ def _derive_bayesian(board: Board, likelihood: Likelihood) -> None:
     if prior is None:
         return
     region = likelihood.region & prior.bounds
+    log_joint = likelihood.log + log_of(prior.density, board.facts)
     # With several unknowns the mode is shortest in the posterior's own parameters, so it waits.
     mode_first = len(board.model.unknowns) == 1
     if mode_first:
-        _derive_map(board, likelihood.log, prior, region)
+        _derive_map(board, log_joint, region, _BY_BAYES)
     with board.attempt("posterior"):
-        posterior = _derive_posterior(board, likelihood.log, prior, region)
+        posterior = _derive_posterior(board, likelihood.log, log_joint, prior, region)
     if not mode_first:
         squared = posterior.squared if posterior and posterior.proper == sp.true else None
-        _derive_map(board, likelihood.log, prior, region, squared)
+        if squared is None:
+            _derive_map(board, log_joint, region, _BY_BAYES)
+        else:
+            _derive_map(board, squared, region, _FROM_POSTERIOR)
     if posterior and posterior.components:
         with board.attempt("predictive"):
             derive_predictive(board, likelihood, posterior)
 
 
-def _derive_map(
-    board: Board, log: sp.Expr, prior: Prior, region: Region, squared: sp.Expr | None = None
-) -> None:
+def _derive_map(board: Board, log_joint: sp.Expr, region: Region, reason: str) -> None:
     with board.attempt("map"):
-        if squared is not None:
-            reason = "Take the log of the joint posterior just found, and leave out its constants."
-            objective = log_posterior(board, squared, region, reason)
-        else:
-            reason = (
-                "By Bayes' rule the log-posterior is the log-likelihood plus the log-prior. The "
-                "evidence and other constants do not move the peak, so leave them out."
-            )
-            objective = log_posterior(
-                board, log + log_of(prior.density, board.facts), region, reason
-            )
-        derive_estimate(board, objective, region, MAP)
+        derive_estimate(board, log_posterior(board, log_joint, region, reason), region, MAP)
 
 
-def _derive_posterior(board: Board, log: sp.Expr, prior: Prior, region: Region) -> Posterior | None:
-    log_joint = log + log_of(prior.density, board.facts)
+def _derive_posterior(
+    board: Board, log: sp.Expr, log_joint: sp.Expr, prior: Prior, region: Region
+) -> Posterior | None:
     symbols = [unknown.symbol for unknown in board.model.unknowns]
     board.step(
         say("The posterior is proportional to the prior times the likelihood."),

@@ -72,11 +72,7 @@ class Statistics:
         if others or len(found) != 1 or row_log.free_symbols & self.columns != {column}:
             return None
         ((kind, extreme),) = found.items()
-        reach = self.range_of(column, self.columns)
-        end = {"low": extreme, "low_closed": True}
-        reach = replace(
-            reach, **(end if kind is RowMin else {"high": extreme, "high_closed": True})
-        )
+        reach = _cut_at(self.range_of(column, self.columns), kind, extreme)
         facts, start = self.board.facts.where(column, reach), {column: extreme}
         terms = [N * term.xreplace(start) for term in sp.Add.make_args(row_log)]
         for term, factor in separate(row_log, {column}).items():
@@ -132,7 +128,7 @@ class Statistics:
             return bound
         (term, slope), *others = parts.items()
         if others or term.has(*self.unknowns):
-            return self.for_all_rows(self._divided(bound))
+            return self._divided(bound)
         if not (side := self.board.facts.direction(slope)):
             raise NoRule
         extreme = self._extreme(term, RowMin if side > 0 else RowMax)
@@ -149,13 +145,12 @@ class Statistics:
         return Bound(side * (function - extreme), bound.closed)
 
     def _extreme(self, term: sp.Expr, kind: type[OverRows]) -> sp.Symbol:
-        range_ = self.range_of(term, self.columns)
         found = self.extremes.setdefault(term, {})
         if kind in found:
             return found[kind]
-        if found:
-            ends = {"low": found[RowMin], "low_closed": True} if kind is RowMax else {}
-            range_ = replace(range_, **(ends or {"high": found[RowMax], "high_closed": True}))
+        range_ = self.range_of(term, self.columns)
+        for other, extreme in found.items():
+            range_ = _cut_at(range_, other, extreme)
         letter = term.name if term.is_Symbol else "y"
         found[kind] = self.board.name([f"{letter}_{kind.word}"], kind(term), range_)
         return found[kind]
@@ -202,6 +197,13 @@ class Statistics:
             return (f"S_{term}",)
         range_ = self.board.model[term.name].span
         return ("k", "S", "T") if range_.discrete and range_.high != sp.oo else ("S", "T", "U")
+
+
+def _cut_at(range_: Interval, kind: type, extreme: sp.Symbol) -> Interval:
+    """No row lies below the minimum, or above the maximum."""
+    if kind is RowMin:
+        return replace(range_, low=extreme, low_closed=True)
+    return replace(range_, high=extreme, high_closed=True)
 
 
 def _with_ratios(parts: dict[sp.Expr, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
