@@ -269,7 +269,8 @@ def test_lesson_figures_redraw_at_the_ends_of_their_sliders(page, address, pages
         for path, html in pages.items()
         if "data-live" in html and path not in live_models(pages)
     ]
-    assert lessons
+    written = [path for path in pages if re.match(r"course/1[2-6]", path)]
+    assert len(written) == 5 and set(written) < set(lessons)
     for path in lessons:
         opened(page, address + path)
         for figure in page.locator("figure[data-live]").all():
@@ -377,10 +378,13 @@ def test_other_models_take_data_too(page, address, model, text, mles):
     assert figure.locator("[data-kind=mle] dd").all_inner_texts() == mles
 
 
-def test_a_model_page_takes_data_or_gives_the_command(pages):
+def test_a_model_page_takes_data_or_gives_the_command(page, address, pages):
     for path in pipeline.catalogue():
         html = pages[f"models/{path.stem}/"]
         assert "data-live" in html or f"<code>derivations fit {path.stem} data.csv" in html, path
+    page.goto(address + "models/ridge/")
+    said = page.locator("article").inner_text()
+    assert "it has vectors or matrices. To fit yours, run derivations fit ridge data.csv" in said
 
 
 def box_of(figure, name):
@@ -440,7 +444,7 @@ def test_the_home_pages_answers_follow_its_figure(page, address):
 
 def test_a_likelihood_without_a_maximum_shows_no_peak(page, address):
     """With no events it falls all the way from 0, however far off the prior puts the posterior."""
-    figure = pasted(page, address + "models/poisson-gamma/", "0 0 0", a=400)
+    figure = pasted(page, address + "course/07-conjugate-priors/", "0 0 0", a=400)
     outline = figure.locator(".drawing .line[data-kind=likelihood]").get_attribute("d")
     x, depth = np.array(re.findall(r"-?\d+", outline), float).reshape(-1, 2).T
     assert figure.locator(".x-ticks text").first.text_content() == "0"
@@ -448,7 +452,9 @@ def test_a_likelihood_without_a_maximum_shows_no_peak(page, address):
 
 
 def test_the_axis_narrows_only_when_asked_and_says_so(page, address):
-    figure = opened(page, address + COIN)
+    page.goto(address + "course/06-the-whole-posterior/")
+    figure = page.locator("figure", has_text="watch the credible interval shrink")
+    figure.locator(".controls").wait_for()
     ticks, status = figure.locator(".x-ticks"), figure.locator(".status")
     whole = ticks.text_content()
     drag(figure, "n", "End")

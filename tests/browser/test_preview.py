@@ -13,6 +13,12 @@ from derivations.site import publish
 
 START = '<% set m = model("waiting") %>\n'
 RATE = f"{START}Rate << m.example().mle.lambda >>."
+MISTAKES = {
+    "figure(m)": "figure: fit must be a fit, such as m.example(), not a model",
+    "m.fit(file='a.csv', columns='hours')": "fit: columns must be a mapping",
+    "m.steps(['mle'])": "steps: each of the parts must be text in quotes, not a list",
+    "m.statement": "statement is not called; write statement(...)",
+}
 PATIENCE = 120_000  # milliseconds
 
 
@@ -63,18 +69,27 @@ def test_the_open_page_shows_each_fault_and_recovers(preview, page, tmp_path):
     model, home = tmp_path / "models/waiting.toml", tmp_path / "docs/index.md"
     page.goto(preview)
     shows("index.md, line 2")
+    shows("lab.xlsx")
     for waits, rate in ([1, 3], "Rate 0.5."), ([4, 4], "Rate 0.25."):
         save(tmp_path / "data/lab.xlsx", waits)
         shows(rate)
-    home.write_text(f"{START}\n<< figure(m) >>", "utf-8")
-    shows("index.md, line 3: figure: fit must be a fit")
+    for call, message in MISTAKES.items():
+        home.write_text(f"{START}\n<< {call} >>", "utf-8")
+        shows(f"index.md, line 3: {message}")
+        assert "Rate" not in page.inner_text("article")
     home.write_text("Café", "latin-1")
     shows("index.md, line 1: a page must be saved as UTF-8")
-    home.write_text("Mended", "utf-8")
-    shows("Mended")
+    home.write_text(f"{START}Own << m.fit(file='own.csv', a=1, b=1).mle.lambda >>.", "utf-8")
+    shows("own.csv")
+    (tmp_path / "own.csv").write_text("x\n5\n-1\n")
+    shows("row 3, column x: -1 is outside")
+    edit(tmp_path / "own.csv", "-1", "15")
+    shows("Own 0.1.")
 
-    page.goto(preview + "models/conjugate-priors/")  # which has no other model to list
+    page.goto(preview + "models/waiting/")
     edit(model, "-lambda * x", "-lamda * x")
+    shows("did you mean lambda")
+    page.goto(preview + "models/conjugate-priors/")  # which has no other model to list
     shows("did you mean lambda")
     edit(tmp_path / "mkdocs.yml", "- search", "- serch")
     shows('"serch" plugin is not installed')

@@ -41,6 +41,15 @@ QUERIES = {
     "dirichelt": "-dirichlet",
 }
 
+MEANINGS = {
+    "course/03-where-it-overfits/": ["called its support", "A derivative by one unknown"],
+    "course/05-maximum-a-posteriori/": ["Is distributed as", "The Normal distribution"],
+    "course/07-conjugate-priors/": ["on the scale that multiplies", "The Dirichlet distribution"],
+    "course/08-prediction/": ["The Bernoulli distribution", "The negative binomial"],
+    "course/09-map-as-regularisation/": ["The identity matrix", "vector of first derivatives"],
+    "models/von-mises/": ["Bessel function", "is the angle of the point"],
+}
+
 
 def hits(page, query):
     """The links of the first three pages found."""
@@ -120,22 +129,22 @@ def test_a_page_leads_with_three_results_and_explains_its_terms_and_symbols(page
     assert page.locator("h2:target").inner_text().startswith("MLE")
 
 
-def test_steps_in_a_lesson_bring_the_definitions_that_they_use():
-    from derivations import pipeline
-    from derivations.site.blocks import Blocks
-    from derivations.typeset.document import Document
+def test_steps_in_a_lesson_bring_the_definitions_that_they_use(page, address):
+    page.goto(address + "course/05-maximum-a-posteriori/")
+    recalled = page.locator(".steps > li:first-child", has_text="The names used below")
+    coin, *_, normal = recalled.all_text_contents()
+    assert "k=∑" in coin and "x¯=" in normal and "S=∑" in normal
+    page.goto(address + "course/01-probability-to-inference/")  # whose steps define k themselves
+    assert "k=∑" in page.locator(".steps").first.text_content() and not recalled.count()
+    assert "Beta" not in "".join(page.locator(".key").all_text_contents())  # it has no prior yet
 
-    document = Document(pipeline.verified(pipeline.find("bernoulli-beta")))
-    first_line = {
-        part: re.sub(
-            "<.*?>", "", Blocks(document).steps(document.steps_of([part])).split("</li>")[0]
-        )
-        for part in ("likelihood", "map")
-    }
-    assert "The names used below.k=∑" in first_line["map"]
-    assert "The names" not in first_line["likelihood"]
-    keys = {part: Blocks(document).steps(document.steps_of([part])) for part in ("mle", "map")}
-    assert "The Beta distribution" in keys["map"] and "Beta" not in keys["mle"]
+
+@pytest.mark.parametrize(("path", "meanings"), MEANINGS.items())
+def test_a_symbol_is_explained_on_the_page_that_uses_it(page, address, path, meanings):
+    page.goto(address + path)
+    page.locator("details").evaluate_all("(all) => all.forEach((one) => (one.open = true))")
+    text = page.locator("article").inner_text()
+    assert [meaning for meaning in meanings if meaning not in text] == []
 
 
 def test_a_worked_example_can_be_checked_from_its_page(page, address, tmp_path):
