@@ -8,6 +8,13 @@ import pytest
 
 from benchmarks.browser import chromium, served
 
+# Setting the mathematics is most of the cost of opening a page, and test_every_page.py does that.
+NO_MATHEMATICS = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("math { display: none !important }");
+  document.adoptedStyleSheets = [sheet];
+}"""
+
 
 @pytest.fixture(scope="session")
 def lacking():
@@ -69,3 +76,8 @@ def page(tab):
     tab.unroute_all()
     tab.emulate_media(color_scheme="light")
     assert not errors, "\n".join(errors)
+
+
+@pytest.fixture(scope="module")
+def without_mathematics(tab):
+    tab.add_init_script(NO_MATHEMATICS)
