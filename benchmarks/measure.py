@@ -18,7 +18,8 @@ from timeit import timeit
 from typing import Any
 
 import psutil
-from joblib.externals.loky import get_reusable_executor
+
+from derivations.pipeline import end_workers
 
 QUESTIONS: dict[str, str] = tomllib.loads(
     Path(__file__).with_name("questions.toml").read_text(encoding="utf-8")
@@ -48,7 +49,7 @@ class Row:
 
 def measured(part: str) -> list[Row]:
     rows = list(import_module(f"benchmarks.{part}").rows())
-    get_reusable_executor().shutdown()  # or this process would wait minutes for idle workers
+    end_workers()  # or this process would wait minutes for idle workers
     return rows
 
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import pickle
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -132,6 +133,12 @@ def in_parallel(job: Callable[[T], U], items: Sequence[T], label: str) -> list[U
     results = map(pickle.loads, Parallel(n_jobs=-1, batch_size=1, return_as="generator")(calls))
     quiet = not console.is_terminal
     return list(track(results, label, len(items), console=console, transient=True, disable=quiet))
+
+
+def end_workers() -> None:
+    """They are kept warm for the next `in_parallel`, and hold some 250 MB each."""
+    if loky := sys.modules.get("joblib.externals.loky"):
+        loky.get_reusable_executor(reuse=True).shutdown()
 
 
 def _pickled_result(job: Callable[[T], object], item: T, thresholds: tuple[int, ...]) -> bytes:

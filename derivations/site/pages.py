@@ -60,6 +60,7 @@ def generate(site: Site, lessons: Mapping[str, str]) -> Generated:
         if is_template(text)
     ]
     written = _pages(jobs, "Writing the lessons")
+    pipeline.end_workers()
     groups = listings.grouped(site, summaries)
     lists = _listings(groups) if published else []
     faults = [page.fault for page in models if page.fault]
