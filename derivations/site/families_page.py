@@ -1,6 +1,7 @@
 """The families, each with its exact parameters and its equivalent in SciPy."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -58,7 +59,15 @@ def explained(name: str) -> tuple[Math, Words]:
         has,
         writer.math(model.likelihood),
         ".",
+        *_reciprocals(writer, member),
     )
+
+
+def _reciprocals(writer: Writer, member: Distribution) -> Iterator[Words]:
+    """A formula may give a scale where the family has a rate."""
+    for other, (name, formula) in member.family.alternatives.items():
+        if formula == f"1 / {other}":
+            yield words(f" Its {other} is ", Math(writer.small(1 / member.parameters[name])), ".")
 
 
 def _entry(family: Family) -> FamilyEntry:

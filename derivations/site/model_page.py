@@ -24,7 +24,7 @@ from derivations.typeset.document import Document
 from derivations.typeset.parts import results, steps
 from derivations.typeset.parts.worked import WorkedExample
 from derivations.typeset.templating import fill, raw
-from derivations.typeset.words import Math
+from derivations.typeset.words import Math, Words, listed, words
 
 _PRIVATE = (
     "{name}: its page leaves out the rows of {file}, and so has no sliders or download. "
@@ -60,11 +60,19 @@ def model_page(path: Path, read: Read = lambda path: path, is_public: bool = Fal
             is_conjugate=bool(summary.conjugacy),
             example=example,
             command=example and downloads.command(example.fit),
+            renamed=_renamed(document),
             figure=picture,
             claims=judged(document, model.claims),
             source=read_text(path),
         )
     return Page("", markdown, summary, shortfalls=shortfalls, downloads=files)
+
+
+def _renamed(document: Document) -> Words:
+    """The known values that a command names otherwise than the page: t may well be τ²."""
+    model = document.model
+    names = (v.name for v in model.known if model.symbols.get(v.name, v.name) != v.name)
+    return listed(words(f"{name} is ", document.writer.math(name)) for name in names)
 
 
 def summary_of(document: Document) -> Summary:

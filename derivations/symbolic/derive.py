@@ -96,7 +96,8 @@ def _explain_gaps(board: Board, timed_out: bool, obstacle: str) -> None:
         reasons["fisher"] = say(f"It {NOT_FOR_CHAINS}.")
     for kind, reason in reasons.items():
         for name in [u.name for u in model.unknowns] if KINDS[kind].about else [""]:
-            board.missing.setdefault(Target(kind, name), reason)
+            is_named = reason is integrating and Target("posterior", name) in board.results
+            board.missing.setdefault(Target(kind, name), solving if is_named else reason)
     of_quantities = (kind for kind in reasons if "quantity" in KINDS[kind].about)
     asked = [Target(kind, name) for kind in of_quantities for name in model.quantities]
     for target in (*asked, *(Target("bayes", name) for name in model.losses)):

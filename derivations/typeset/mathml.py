@@ -6,7 +6,7 @@ from functools import lru_cache
 from math_core import LatexError, LatexToMathML
 
 from derivations.errors import InputError
-from derivations.typeset.latex.pieces import LINE, pieces, unbroken, visible
+from derivations.typeset.latex.pieces import LINE, members, pieces, unbroken, visible
 from derivations.typeset.numerals import as_latex
 
 PLACED = "<!--placed-->"  # starts a line of finished HTML
@@ -44,20 +44,26 @@ def block(latex: str) -> str:
 
 
 def _in_pieces(latex: str, display: bool) -> str:
-    """The eye gets the pieces, and a screen reader the whole. Only a long bracket is in pieces
-    itself, which the style sheet lets part if a wide page has no room for it."""
+    """The eye gets the pieces, and a screen reader the whole. The style sheet parts a member of a
+    chain only if no line has room for it, and a long bracket only on a wide page."""
     whole = for_a_page(mathml(latex, display))
 
     def seen(part: str) -> str:
         return for_a_page(mathml(part, display)).replace(">", ' aria-hidden="true">', 1)
 
-    parts = [pieces(part, True) if visible(part) > LINE else [part] for part in pieces(latex)]
-    if not (parts[1:] or parts[0][1:]):
+    def inside(part: str) -> list[str]:
+        return pieces(part, in_brackets=True) if visible(part) > LINE else [part]
+
+    chain = [list(map(inside, pieces(m))) for m in (members(latex) if display else [latex])]
+    if sum(len(run) for runs in chain for run in runs) == 1:
         return whole
-    runs = ((_MAY_BREAK.join(map(seen, inner)), bool(inner[1:])) for inner in parts)
-    return f'<span class="whole">{whole}</span>' + _MAY_BREAK.join(
-        f'<span class="bracket">{run}</span>' if is_bracket else run for run, is_bracket in runs
-    )
+    first, *later = ([_held("bracket", list(map(seen, run))) for run in runs] for runs in chain)
+    shown = [*first, *(_held("member", runs) for runs in later)]
+    return f'<span class="whole">{whole}</span>' + _MAY_BREAK.join(shown)
+
+
+def _held(kind: str, parts: list[str]) -> str:
+    return f'<span class="{kind}">{_MAY_BREAK.join(parts)}</span>' if parts[1:] else parts[0]
 
 
 def for_a_page(element: str) -> str:

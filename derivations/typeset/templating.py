@@ -93,11 +93,9 @@ def printed(value: object, suffix: str) -> str:
     if isinstance(value, float | int) and not isinstance(value, bool):
         return str(value) if isinstance(value, int) else numeral(value)
     if isinstance(value, list | tuple):
-        return (
-            "["
-            + (",\xa0" if len(value) == 2 else ", ").join(printed(item, suffix) for item in value)
-            + "]"
-        )
+        items = [printed(item, suffix) for item in value]
+        fits_a_line = len(items) == 2 or len(", ".join(items)) <= LINE
+        return "[" + (",\xa0" if fits_a_line else ", ").join(items) + "]"
     text, math = _FORMATS[suffix]
     parts = words(value).parts if isinstance(value, Words | Math) else (str(value),)
     written = "".join(text(one_line(p)) if isinstance(p, str) else math(p.latex) for p in parts)

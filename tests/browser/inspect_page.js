@@ -15,7 +15,7 @@ async ({ narrow, everyVersion = true }) => {
   const width = (node) => node.getBoundingClientRect().width;
   const INDENT = 50; // pixels, at most
   for (const formula of scrolling.filter((node) => node.matches(".wraps"))) {
-    const pieces = [...formula.querySelectorAll(":scope > :is(math, .bracket)")];
+    const pieces = [...formula.querySelectorAll(":is(:scope, .member) > :is(math, .bracket)")];
     if (pieces.every((piece) => width(piece) + INDENT < width(formula)))
       faults.push(`scrolls where it could wrap: ${start(formula)}`);
   }

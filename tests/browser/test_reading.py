@@ -46,7 +46,8 @@ MEANINGS = {
     "course/05-maximum-a-posteriori/": ["Is distributed as", "The Normal distribution"],
     "course/07-conjugate-priors/": ["on the scale that multiplies", "The Dirichlet distribution"],
     "course/08-prediction/": ["The Bernoulli distribution", "The negative binomial"],
-    "course/09-map-as-regularisation/": ["The identity matrix", "vector of first derivatives"],
+    "course/09-map-as-regularisation/": ["The identity matrix", "first derivatives", "Its rate is"],
+    "models/ab-test/": ["The log-posterior, but for a constant"],
     "models/von-mises/": ["Bessel function", "is the angle of the point"],
 }
 
@@ -166,6 +167,28 @@ def test_a_worked_example_can_be_checked_from_its_page(page, address, tmp_path):
     assert fitted["map"]["values"][0]["beta"] == pytest.approx(ridge)
     code = page.locator("#map-beta").get_by_role("button", name="NumPy").get_attribute("data-copy")
     assert "t: τ² > 0, known" in code
+    assert re.search(r"There v is .+ and t is .2", page.locator("article").text_content())
+    assert "21.025" in page.locator("#worked-example ~ .steps").first.text_content()
+
+
+def test_on_a_phone_a_chain_breaks_at_its_relations_first(page, address):
+    page.set_viewport_size(PHONE)
+    page.goto(address + "models/ab-test/")
+    formula = page.locator("li", has_text="The mean of a sum").locator(".wraps")
+    lines = formula.locator("math[aria-hidden]").evaluate_all(
+        """(all) => {
+          const boxes = all.map((piece) => piece.getBoundingClientRect());
+          return all
+            .filter((_, i) => i && boxes[i].left < boxes[i - 1].right - 2)
+            .map((piece) => piece.textContent.trim()[0]);
+        }"""
+    )
+    assert lines == ["="]
+
+
+def test_an_example_says_once_why_it_has_no_estimate(page, address):
+    page.goto(address + "models/eight-schools/")
+    assert page.get_by_text("The likelihood keeps rising").count() == 1
 
 
 @pytest.mark.parametrize("model", ["ridge", "normal-inverse-gamma"])

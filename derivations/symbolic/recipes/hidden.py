@@ -178,7 +178,7 @@ def _write_mean(board: HiddenBoard, latent: Variable, mean: sp.Expr) -> None:
     weight = tidy((board.meaning(mean) - own) / (shared - own), facts)
     if not weight.has(x.symbol) and facts.nonnegative(weight * (1 - weight)):
         name = board.name(["B", "kappa", "omega"], weight)
-        text = "It lies between the row's own estimate and the mean over all rows: it is shrunk."
+        text = "It lies between the row's own estimate and the population's mean: it is shrunk."
         average = name * shared + (1 - name) * own
         board.step(say(text), target, average)
 

@@ -16,6 +16,7 @@ from derivations.symbolic.algebra.entries import entry_size
 from derivations.symbolic.algebra.factoring import factored
 from derivations.symbolic.algebra.logs import exp_of, joined_exponentials, log_of
 from derivations.symbolic.algebra.rewrite import constant_and_terms, simplest
+from derivations.symbolic.algebra.signs import Facts
 from derivations.symbolic.board import Board
 from derivations.symbolic.integrate.expectation import RowLaw
 from derivations.symbolic.no_rule import NoRule
@@ -49,7 +50,7 @@ def derive_information(board: Board, rows: Rows) -> None:
 def _working(board: Board, rows: Rows, unknown: sp.Expr) -> tuple[str, tuple[sp.Expr, ...]]:
     """The two derivatives of one row's log-density, and the means that the second needs."""
     log = sp.Add(*(involving(factor.log, [unknown]) for factor in rows.factors))
-    slope = gradient if is_array(unknown) else partial(derivative, facts=board.facts)
+    slope = partial(_tidy_gradient if is_array(unknown) else derivative, facts=board.facts)
     try:
         second = slope(first := slope(log, unknown), unknown)
     except NoRule:
@@ -68,6 +69,14 @@ def _working(board: Board, rows: Rows, unknown: sp.Expr) -> tuple[str, tuple[sp.
         rows.stated(mean := Expectation(indicator(group) * function))
         total += factor * mean
     return f"{reason}.", (total,)
+
+
+def _tidy_gradient(value: sp.Expr, unknown: sp.Expr, facts: Facts) -> sp.Expr:
+    """With the number before each array at its simplest."""
+    if not is_array(slope := gradient(value, unknown)):
+        return slope
+    terms = map(scaled, summands(slope))
+    return plus(*(times(simplest(number.together(), facts), array) for number, array in terms))
 
 
 def _information(board: Board, row: RowLaw, unknown: Variable) -> sp.Expr:

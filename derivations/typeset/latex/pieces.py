@@ -5,11 +5,14 @@ import re
 BREAK = "\N{ZERO WIDTH SPACE}"
 SHORT = 12  # visible characters
 LINE = 30  # about what fits a telephone's width
+_PIECE = LINE * 2 // 3  # a formula is cut no finer, since each piece costs the browser time
 
 _OPENS = re.compile(r"[([]|\\\{|\\l(?:[vV]ert|floor|ceil)")
 _CLOSES = re.compile(r"[)\]]|\\\}|\\r(?:[vV]ert|floor|ceil)")
 _SIGN = re.compile(r"\s*([-+=<>]|\\(cdot|times|sim|propto|approx|iff|[lgn]e|text)\b)")
 _ENDS_CLAUSE = re.compile(r"(,|\\quad|\\text\{[^{}]*\})$")
+_RELATION = re.compile(r"\s*(=|\\(sim|propto|approx|iff)\b)")
+_SCRIPTS = re.compile(r"_\{[^{}]*(\{[^{}]*\}[^{}]*)*\}")
 _BARE = re.compile(r"\s*(d[a-z\\]|\\mathbf\{[A-Za-z]|\\boldsymbol)")
 
 
@@ -58,6 +61,31 @@ def continued(left: str) -> str:
     return (rf"\phantom{{{name}}}" if visible(name) < SHORT else "{}") + f" {sign or '='} "
 
 
+def members(latex: str) -> list[str]:
+    """A chain a = b ≈ c cut before each later relation, and before a clause such as "if".
+
+    Short ones stay together, as do a and b.
+    """
+    runs, depth = [""], 0
+    for part in latex.split(BREAK):
+        is_next = _RELATION.match(part) and _RELATION.search(_SCRIPTS.sub("", runs[-1]))
+        if not depth and (is_next or runs[-1].rstrip().endswith(r"\quad")):
+            runs.append("")
+        runs[-1] += BREAK * bool(runs[-1]) + part
+        depth += _opened(part)
+    joined = runs[:1]
+    for run in runs[1:]:
+        if visible(joined[-1] + run) > _PIECE:
+            joined[-1:] = joined[-1] + "{}", "{}" + run
+        else:
+            joined[-1] += BREAK + run
+    return joined
+
+
+def _opened(latex: str) -> int:
+    return len(_OPENS.findall(latex)) - len(_CLOSES.findall(latex))
+
+
 def pieces(latex: str, in_brackets: bool = False) -> list[str]:
     """A formula in parts that may stand on separate lines. A `{}` keeps the spacing at each cut.
 
@@ -69,9 +97,9 @@ def pieces(latex: str, in_brackets: bool = False) -> list[str]:
         is_product = not (_ENDS_CLAUSE.search(before) or _SIGN.match(part))
         is_tied = is_product and (_BARE.match(part) or (depth and visible(before) <= SHORT))
         may_cut = before and (in_brackets or not depth) and not is_tied
-        if may_cut and visible(parts[-1] + part) > LINE * 2 // 3:
+        if may_cut and visible(parts[-1] + part) > _PIECE:
             start = "" if before.endswith(",") else "{}"  # in a list, a minus is a sign
             parts[-1:] = parts[-1] + "{}", start + r"\times " * is_product
         parts[-1] += BREAK * bool(depth) + part
-        depth += len(_OPENS.findall(part)) - len(_CLOSES.findall(part))
+        depth += _opened(part)
     return parts

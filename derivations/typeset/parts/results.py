@@ -87,8 +87,8 @@ def all_cases(writer: Writer, result: Result) -> str:
 
 def outcome(writer: Writer, result: Result, case: Case) -> str:
     if case.ends and case.ends[0] != case.ends[1]:
-        low, high = (writer.right(result.target, end) for end in case.ends)
-        return rf"\text{{any value in }} [{low}, {BREAK}{high}]"
+        low, high = (writer.right(result.target, end, small=True) for end in case.ends)
+        return rf"\text{{any value in }} {BREAK}[{low}, {BREAK}{high}]"
     if case.status == "infinite":
         return r"\infty" if case.value is None else writer.printer(case.value)
     if case.value is None:

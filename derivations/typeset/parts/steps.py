@@ -14,7 +14,14 @@ from derivations.model.targets import Target
 from derivations.symbolic.records import Definition, Step
 from derivations.tables.known import mentioned_by_likelihood
 from derivations.typeset.groups import by_group
-from derivations.typeset.latex.pieces import BREAK, LINE, continued, unbroken, visible
+from derivations.typeset.latex.pieces import (
+    BREAK,
+    LINE,
+    continued,
+    kept_together,
+    unbroken,
+    visible,
+)
 from derivations.typeset.words import LONG, Math, Words, words
 from derivations.typeset.writer import Writer
 
@@ -246,4 +253,5 @@ def _drawn(writer: Writer, variable: Variable, member: Distribution, subject: st
 
 
 def _ranges(writer: Writer, variables: tuple[Variable, ...]) -> str:
-    return rf",\quad {BREAK}".join(writer.membership(v.symbol, v.range) for v in variables)
+    each = (kept_together(writer.membership(v.symbol, v.range)) for v in variables)
+    return rf",\quad {BREAK}".join(each)

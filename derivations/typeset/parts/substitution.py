@@ -32,7 +32,12 @@ def number(value: Any, digits: int = WORKING_DIGITS) -> str:
         return f"({some(array, digits)})" + r"^{\top}"
     if len(array) > LISTED // 2:
         return rf"\text{{a }} {len(array)} \times {array.shape[1]} \text{{ matrix}}"
-    return matrix([[number(entry, DIGITS) for entry in row] for row in array])
+    return matrix([[number(entry, _in_matrix(entry)) for entry in row] for row in array])
+
+
+def _in_matrix(entry: float) -> int:
+    """Fewer digits, for the width; but 21.025 is not cut, since an inverse would feel it."""
+    return DIGITS if np.isnan(entry) or is_rounded(entry, WORKING_DIGITS) else WORKING_DIGITS
 
 
 def some(values: Any, digits: int = WORKING_DIGITS, most: int = LISTED) -> str:
@@ -42,7 +47,7 @@ def some(values: Any, digits: int = WORKING_DIGITS, most: int = LISTED) -> str:
 
 def equals(value: Any, digits: int = WORKING_DIGITS) -> str:
     """`= 0.6`, or `≈ 0.571429`."""
-    shown = DIGITS if np.squeeze(value).ndim > 1 else digits
+    shown = WORKING_DIGITS if np.squeeze(value).ndim > 1 else digits
     rounded = any(is_rounded(entry, shown) for entry in np.ravel(value) if not np.isnan(entry))
     return f" {BREAK}" + (r"\approx " if rounded else "= ") + number(value, digits)
 

@@ -1,6 +1,7 @@
 """A worked example: the data, then each result with the numbers put into its formula."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from derivations.typeset.parts.hypotheses import table_line
 from derivations.typeset.parts.iterations import iteration_lines, latent_lines
 from derivations.typeset.parts.steps import Line
 from derivations.typeset.parts.substitution import LISTED, Substitution, equals, number, some
+from derivations.typeset.plain import plain_words
 from derivations.typeset.words import Math, Words, words
 from derivations.typeset.writer import Writer
 
@@ -73,9 +75,16 @@ class WorkedExample:
             lines += latent_lines(self.fit, self.writer) if self.shows_rows else ()
         return lines
 
+    @cached_property
+    def whole(self) -> list[Line]:
+        return self.lines()
+
     @property
     def notes(self) -> list[Words]:
-        return list(map(self.writer.mentioning, self.fit.notes))
+        """Those that the lines do not say already."""
+        said = " ".join(plain_words(line.reason) for line in self.whole)
+        notes = map(self.writer.mentioning, self.fit.notes)
+        return [n for n in notes if plain_words(n).split(": ", 1)[-1] not in said]
 
     def _all_targets(self) -> list[Target]:
         model, proper = self.fit.model, bool(self.fit.proper)
