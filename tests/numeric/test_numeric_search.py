@@ -101,8 +101,8 @@ def test_growth_that_needs_an_extreme_shape_is_found_beside_the_usual_peak(
     assert found.best_peak.objective == approx(truth.dist.logpdf(x, *peer).sum(), abs=1e-4)
 
 
-@pytest.mark.parametrize("mean", ["a + b * t", "dot(w, c)"])
-def test_a_line_with_t_errors_is_unbounded_unless_their_degrees_of_freedom_are_bounded(mean):
+@pytest.mark.parametrize("mean", ["a + b * t", "dot(w, c)", "a * exp(b * t)"])
+def test_a_curve_with_t_errors_is_unbounded_unless_their_degrees_of_freedom_are_bounded(mean):
     t = np.arange(40.0)
     y = 1 + t / 3 + np.random.default_rng(0).standard_t(2, 40)
     unknown, covariates, columns = {"a": REAL, "b": REAL}, {"t": REAL}, {"t": t}
@@ -112,6 +112,18 @@ def test_a_line_with_t_errors_is_unbounded_unless_their_degrees_of_freedom_are_b
         ranges = unknown | S | {"k": degrees}
         of = model(f"StudentT(k, {mean}, s^2)", REAL, ranges, covariates=covariates)
         assert problem(of, y, **columns).mle.status == status
+
+
+def test_a_scale_that_only_catches_up_with_a_huge_curve_is_no_growth():
+    t = np.linspace(0.2, 3, 12)
+    y = 2 * np.exp(t / 2) + np.random.default_rng(1).standard_t(4, 12) / 3
+    ranges = {"a": REAL, "b": REAL} | S
+    of = model("StudentT(4, a * exp(b * t), s^2)", REAL, ranges, covariates={"t": REAL})
+    peer = optimize.minimize(
+        lambda p: -stats.t.logpdf(y, 4, p[0] * np.exp(p[1] * t), p[2]).sum(), [2, 0.5, 0.3]
+    )
+    found = problem(of, y, t=t).mle
+    assert (found.status, flat(found)) == ("unique", approx(peer.x, rel=1e-4))
 
 
 @pytest.mark.parametrize(("origin", "unit"), [(1e9, 1), (0, 1e9), (0, 1e20)])

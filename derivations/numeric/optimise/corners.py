@@ -5,14 +5,20 @@ of a t does so only if its degrees of freedom are few as well, and that of a log
 threshold nears the least row, only if its spread is huge.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import product
 from typing import Any, NamedTuple
 
+import mpmath as mp
 import numpy as np
 
 from derivations.formula.arrays import is_array
+from derivations.formula.evaluate import evaluate
+from derivations.formula.precise import Precise
 from derivations.model.ranges import REALS
 from derivations.model.sample import Array
+from derivations.numeric.density.precise import DIGITS, MAX_ROWS
 from derivations.numeric.density.surface import FIRST, HINTS, Surface
 from derivations.numeric.optimise import witness
 from derivations.numeric.optimise.coordinates import between
@@ -34,6 +40,10 @@ EXTREMES = {1e-12: 0.0, 1e12: np.inf}  # values of a shape, and the limits that 
 LARGE = 1e4  # times its best value: a shape that is large, or a rate that the data still resolve
 MAX_TRIED = 4  # corners that are put to mpmath
 FEW_ROWS, FEW_HINTS = 100, 9
+POLE = np.log(FAR[0] / FAR[1]) / 2  # what a row gains in a stage, as the variance about it shrinks
+# Where a row's density is this much below its best, it holds a number more extreme than the path,
+# such as exp(10000 x). A gain is then only a scale's catching up with that.
+DEEPEST = -np.log(FAR[0])
 MAY_GROW = "it seems to grow without limit closer to an edge than the data have digits for"
 
 
@@ -69,6 +79,7 @@ def endless(surface: Surface, names: Sequence[str], best: Maximum, in_doubt: boo
         found += [corner] * bool(np.isnan(surface.log(corner.paths[0][-1])))
     if best.value == np.inf:
         return [corner.place for corner in found]
+    found = [c for c in found if c.paths[1:] or best.value - c.value < DEEPEST * (surface.rows + 1)]
     likeliest = [c for c in found if c.may_last(best.value) or c.paths[1:]]
     likeliest.sort(
         key=lambda c: (not c.may_last(best.value), not c.is_extreme, c.stages(best.value))
@@ -76,6 +87,9 @@ def endless(surface: Surface, names: Sequence[str], best: Maximum, in_doubt: boo
     for corner in likeliest[:MAX_TRIED]:
         if any(witness.overtakes(surface, path, best.value) for path in corner.paths):
             return [corner.place, *(other.place for other in found)]
+    for place, path in _with_a_row_on_the_curve(surface, names, best):
+        if witness.overtakes(surface, path, best.value):
+            return [place]
     cut_short = [c for c in found if c.paths[1:] and c.gain > witness.POLE]
     cut_short.sort(key=lambda corner: (not corner.is_extreme, abs(corner.fading) / corner.gain))
     if cut_short and witness.is_steady(surface, cut_short[0].paths[0]):
@@ -124,6 +138,45 @@ def _on_a_row(surface: Surface, near: Point) -> list[dict[str, Any]]:
                 zeros | {unknown.name: datum * e[:, None]} for e in np.eye(len(zeros[unknown.name]))
             ]
     return found
+
+
+def _with_a_row_on_the_curve(
+    surface: Surface, names: Sequence[str], best: Maximum
+) -> Iterator[tuple[Maximum, list[Point]]]:
+    """Paths on which that row gains more than the others lose. Only mpmath can put it there."""
+    if not (typical := surface.typical) or not (curve := typical.curve) or curve.weight is not None:
+        return
+    own, residual = curve.linear + curve.nonlinear, curve.response - curve.mean
+    if typical.model.has_arrays or not {*own} < {*names} or not typical.model.covariates:
+        return
+    near = {u: _usable(surface, u, names, best.point[u], 0) for u in names}
+    scales = [u for u in names if u not in own and not surface.ranges[u].discrete]
+    shapes = [{}, *({u: x} for u in scales for x in EXTREMES)]
+    misses = np.abs(evaluate(residual, {**typical.sample.values, **near})).ravel()
+    for k in sorted(thinned(np.arange(len(misses)), MAX_ROWS), key=misses.item)[:FEW_HINTS]:
+        row = {**typical.sample.known, **taken(typical.sample.columns, k), **near}
+        if (root := _root(residual, row, own[0])) is not None:
+            break
+    else:
+        return
+    beside = near | {own[0]: float(root) * (1 + ON_A_HINT)}
+    for name, shape, (way, end) in product(scales, shapes, ((FAR, 0.0), (1 / FAR, np.inf))):
+        if name in shape or not np.ptp(surface.log(beside | shape | {name: way})) < POLE:
+            continue
+        path = [near | shape | {own[0]: root, name: x} for x in way]
+        with mp.workdps(DIGITS[2]):
+            first, _, last = (Precise(row | at).value(typical.model.likelihood) for at in path)
+        if last > first * np.exp(POLE):
+            limits = _limits(shape, scales) | {name: end}
+            point = near | {own[0]: float(root)} | limits
+            yield Maximum(point, np.inf, True, tending=tuple(limits)), path
+
+
+def _root(formula: Any, values: Point, name: str) -> Any:
+    starts = values[name], values[name] * (1 + ON_A_HINT)
+    with suppress(ValueError, TypeError, ZeroDivisionError), mp.workdps(DIGITS[-1]):
+        return mp.mpf(mp.findroot(lambda x: Precise({**values, name: x}).value(formula), starts))
+    return None
 
 
 def _screened(
