@@ -150,7 +150,7 @@ def pasted_lines(derivation: Derivation, result: Result) -> Iterator[CheckedLine
             formula = derivation.model.scope().formula(formula_text(formula))
         # Where the objective is unbounded at more than one point, there is nothing to paste.
         pointless = (c.when for c in result.cases if c.status == "unbounded" and c.value is None)
-        is_partial = result.target.kind in (*ERRORS, "estimate", "max_log_likelihood")
+        is_partial = result.target.kind in (*ERRORS, "crlb", "estimate", "max_log_likelihood")
         given = result.main.when if is_partial else sp.true
         tally = Tally(
             Assertion(result.target, formula, given, tuple(pointless), support=sp.true),

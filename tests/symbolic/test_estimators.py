@@ -9,6 +9,7 @@ from derivations import pipeline
 from derivations.formula.evaluate import evaluate
 from derivations.model.questions import asking
 from derivations.model.targets import Target
+from derivations.numeric.repeated.bound import cramer_rao
 from derivations.symbolic.derive import derive
 
 POSITIVE, REAL = "(0, inf)", "(-inf, inf)"
@@ -160,3 +161,20 @@ def test_moment_equations_without_a_closed_form_are_solved_numerically():
 
     found = derivations.fit(question("weibull", ask=["moments.t"]), {"x": X}).moments
     assert stats.weibull_min(found["m"], scale=found["t"]).stats() == approx((X.mean(), X.var()))
+
+
+def test_tails_that_cancel_give_a_cauchy_no_moment_estimate():
+    model, target = question("cauchy", ask=["moments.t"]), Target("moments", "t")
+    assert "does not exist" in str(derive(model.statement).missing[target])
+    assert derivations.fit(model, {"x": X}).moments["t"] is None
+
+
+def test_an_empty_group_leaves_the_bound_of_the_other():
+    model = derivations.define(
+        likelihood="Exponential(rate=r1 if g == 1 else r0)",
+        observed={"x": POSITIVE},
+        covariates={"g": "{0, 1}"},
+        unknown={"r0": POSITIVE, "r1": POSITIVE},
+    )
+    rounded = np.array([[0, 1e-16], [1e-16, 4.0]])
+    assert cramer_rao(model.statement, "r1", rounded, {}) == approx(1 / 4)

@@ -47,7 +47,7 @@ def cramer_rao(
     """For an unknown or a quantity; infinite if the rows say nothing of an unknown in it."""
     estimand = model.estimand(name)
     slopes = np.array([evaluate(_slope(estimand, u.symbol), given) for u in model.unknowns])
-    used = information.any(axis=0) | (slopes != 0)  # a group may have no rows
+    used = (information.diagonal() != 0) | (slopes != 0)  # a group may have no rows
     matrix, slopes = information[np.ix_(used, used)], slopes[used]
     if not np.isfinite(matrix).all():
         raise Inconclusive("the Fisher information could not be found")

@@ -58,6 +58,7 @@ MOST_VALUES = 600  # that a sum of counts keeps one by one
 SMOOTH_NODES = (10, 16, 24)  # for a smooth function of a sum, at each stage
 RARE = 1e-25  # a sample's weight; if such samples matter, the moment may be infinite
 TINY = 1e-300
+GROWTH = 0.1  # of the mean size from one rule to the next, beyond which it may be infinite
 Stages = Iterator[Rule]  # the formula's values, with their weights
 
 
@@ -378,7 +379,8 @@ def _agreed(stages: Iterator[Array], order: int) -> tuple[float, float] | None:
     for stage, (before, (found, sizes, error)) in enumerate(pairwise(stages)):
         change = (np.abs(found - before[0]) / (sizes + TINY))[:order].max()
         close = change < max(TOLERANCE / 2, min(5 * TOLERANCE, (TOLERANCE / 5 * last) ** 0.5))
-        if close and error[:order].max() < TOLERANCE:
+        is_absolute = sizes[0] <= (1 + GROWTH) * before[1, 0]  # two endless tails may cancel
+        if close and is_absolute and error[:order].max() < TOLERANCE:
             return float(found[0]), float(found[1]) if order == 2 else np.nan
         if not change < 0.05 / 10**stage:
             break  # the estimator is too rough for this rule, or has no such moment

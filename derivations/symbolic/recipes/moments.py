@@ -29,7 +29,7 @@ def derive_moments(board: Board, rows: Rows, statistics: Statistics) -> None:
         if has_moment_estimates(board.model):
             _match_moments(board, rows, statistics)
     except Diverges:
-        reason = "A moment that it needs is infinite, so the method of moments fails."
+        reason = "A moment that it needs does not exist, so the method of moments fails."
         board.missing |= dict.fromkeys(targets_of(board.model, "moments"), say(reason))
 
 

@@ -22,6 +22,7 @@ from derivations.symbolic.algebra.roots import roots
 from derivations.symbolic.algebra.signs import Facts, inside
 from derivations.symbolic.collect.row import MOST_PIECES
 from derivations.symbolic.integrate.kernels import recognise_number
+from derivations.symbolic.integrate.law import Kernel
 from derivations.symbolic.integrate.moments import Moment, by_tilting, integral_value
 from derivations.symbolic.no_rule import Diverges, NoRule
 
@@ -95,7 +96,8 @@ class NumberDensity:
         condition, rest = indicated(term)
         if condition != sp.true:
             return self._where(condition, rest)
-        for rule in (self._of_polynomial, self._by_tilting, self._by_substitution, self._by_sides):
+        rules = self._of_polynomial, self._by_tilting, self._by_substitution, self._by_sides
+        for rule in (*rules, self._by_tail):
             try:
                 return rule(term)
             except Diverges:
@@ -168,6 +170,16 @@ class NumberDensity:
             part, condition = half.mean(term.xreplace(moved))
             value, finite = value + part, finite & condition
         return value, finite
+
+    def _by_tail(self, term: sp.Expr) -> Moment:
+        """A power of x has no mean if, times the density, it falls no faster than 1/|x|."""
+        x, kernel = self.variable, Kernel.of(self.log, self.variable, self.within)
+        base, power = term.as_base_exp()
+        if base == x and not kernel.terms and sp.oo in (self.span.high, -self.span.low):
+            power += sum(sp.degree(b, x) * exponent for b, exponent in kernel.powers.items())
+            if not power.has(x) and self.facts.nonnegative(power + 1):
+                raise Diverges
+        raise NoRule
 
     def _log_tilted(self, exponent: sp.Expr) -> Moment:
         """The log of the integral of exp(exponent) times the density."""
