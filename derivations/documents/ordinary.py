@@ -9,12 +9,12 @@ from derivations.formula.nodes import (
     MatrixWhere,
     RowMax,
     RowMin,
-    RowSum,
     SmallestEntry,
     VectorOf,
     Where,
     bare_names,
     indicated,
+    is_count,
     names_in,
 )
 from derivations.model.model import Model
@@ -32,8 +32,8 @@ def _clauses(value: sp.Basic, model: Model) -> Iterator[sp.Basic]:
     design = {x.name for x in model.columns if x in model.covariates or _is_label(x.name, model)}
     design -= names_in(model.right_censored) | {x.name for x in model.covariates if x.lag}
     count = value.args[0] if isinstance(value, VectorOf) else value
-    label, rest = indicated(count.term) if isinstance(count, RowSum) else (sp.true, 0)
-    if isinstance(label, sp.Eq) and rest == 1 and names_in(label) & design:
+    label = indicated(count.term)[0] if is_count(count) else sp.true
+    if isinstance(label, sp.Eq) and names_in(label) & design:
         yield (SmallestEntry(value) if is_array(value) else value) > 0
     if isinstance(value, sp.Piecewise | Where | MatrixWhere):  # a slope, if x varies
         guard = value.args[0].cond if isinstance(value, sp.Piecewise) else value.args[0]

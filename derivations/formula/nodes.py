@@ -60,6 +60,11 @@ def indicated(product: sp.Expr) -> tuple[sp.Basic, sp.Expr]:
     return (sp.And(*conditions), sp.Mul(*others)) if conditions else (sp.true, product)
 
 
+def is_count(value: sp.Basic) -> bool:
+    """Whether it is the number of the rows on which some condition holds."""
+    return isinstance(value, RowSum) and value.term != 1 and indicated(value.term)[1] == 1
+
+
 @lru_cache(maxsize=5_000)
 def row_by_row(term: sp.Basic) -> sp.Basic:
     """A term for the inside of a sum over rows: each Piecewise becomes a Where."""

@@ -23,7 +23,7 @@ from derivations.formula.nodes import (
     OverRows,
     Rank,
     RowSum,
-    indicated,
+    is_count,
 )
 
 
@@ -250,8 +250,7 @@ class Order:
         """Numbers, then weights before what they weigh, then functions, then sums."""
         base, exponent = factor.args if factor.is_Pow else (factor, sp.S.One)
         if isinstance(base, OverRows):
-            is_count = base.word == "sum" and indicated(base.term)[1] == 1
-            kind = 2 if is_count or (base.word == "mean" and base.term.is_Symbol) else 8
+            kind = 2 if is_count(base) or (base.word == "mean" and base.term.is_Symbol) else 8
         elif factor.is_Mul:
             kind = 6
         elif exponent == sp.S.Half:

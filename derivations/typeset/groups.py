@@ -31,10 +31,6 @@ def selection(statistic: sp.Basic) -> tuple[sp.Basic, sp.Basic]:
     return condition, term if condition == sp.true else arrays.times(rest, *matrices)
 
 
-def is_count(value: sp.Basic) -> bool:
-    return isinstance(value, nodes.RowSum) and value.term != 1 and selection(value)[1] == 1
-
-
 def _is_neutral(term: sp.Basic, word: str) -> bool:
     return isinstance(term, sp.ZeroMatrix) or term == _NEUTRAL[word]
 

@@ -15,7 +15,7 @@ from derivations.formula.integrals import Integral
 from derivations.formula.nodes import Dot, MatrixRowSum, MatrixWhere
 from derivations.formula.ordering import Quotient, Role, common_factor
 from derivations.model.families import Distribution
-from derivations.typeset.groups import as_said, by_group, is_count
+from derivations.typeset.groups import as_said, by_group
 from derivations.typeset.latex.glyphs import Glyph
 from derivations.typeset.latex.logic import brace, condition, distribution, last_case
 from derivations.typeset.latex.notation import Notation
@@ -243,7 +243,7 @@ class Printer:
 
     def runs_on(self, factor: sp.Expr) -> bool:
         """Whether a factor after this one would be read as part of it."""
-        if factor in self.numbers or self._is_bar(factor) or is_count(factor):
+        if factor in self.numbers or self._is_bar(factor) or nodes.is_count(factor):
             return False
         if type(factor) in _OPERATORS:
             return not re.match(r"\\[a-z]+(\\left|\\bigg?l)?\(", self(factor))

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derivations.formula import nodes
 from derivations.formula.nodes import names_in
-from derivations.typeset.groups import by_group, is_count, selection
+from derivations.typeset.groups import by_group, selection
 from derivations.typeset.latex.pieces import BREAK, bracketed
 from derivations.typeset.latex.printer import Printer
 
@@ -46,7 +46,7 @@ class RowPrinter(Printer):
         if when == sp.true and statistic.word in ("sum", "prod"):
             return inner.big(operator, inner.row, "n", term)
         picked = ", ".join(map(inner.script, self.notation.order.sorted(sp.And.make_args(when))))
-        if is_count(statistic):
+        if nodes.is_count(statistic):
             return r"\#" + bracketed(f"{inner.row} : {picked}", r"\{", r"\}")
         rows = inner.row if when == sp.true else rf"{inner.row} :\, {picked}"
         return f"{operator}_{{{rows}}} {inner.operand(term)}"
