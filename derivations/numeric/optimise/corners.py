@@ -79,7 +79,8 @@ def endless(surface: Surface, names: Sequence[str], best: Maximum, in_doubt: boo
         found += [corner] * bool(np.isnan(surface.log(corner.paths[0][-1])))
     if best.value == np.inf:
         return [corner.place for corner in found]
-    found = [c for c in found if c.paths[1:] or best.value - c.value < DEEPEST * (surface.rows + 1)]
+    deepest = min(best.value, 0) - DEEPEST * (surface.rows + 1)
+    found = [c for c in found if c.paths[1:] or c.value > deepest]
     likeliest = [c for c in found if c.may_last(best.value) or c.paths[1:]]
     likeliest.sort(
         key=lambda c: (not c.may_last(best.value), not c.is_extreme, c.stages(best.value))
