@@ -78,6 +78,11 @@ def _factorial_like(function: Callable[..., sp.Expr]) -> Callable[..., sp.Expr]:
     return limited
 
 
+def _erfc(z: sp.Expr) -> sp.Expr:
+    """SymPy would write erfc(-z) as 2 - erfc z, which loses the tail. Sums with erf keep it."""
+    return 1 - sp.erf(z) if z.could_extract_minus_sign() else sp.erfc(z)
+
+
 class Function(NamedTuple):
     """A function of numbers. Its row serves the parser, the evaluator and every printer."""
 
@@ -99,7 +104,7 @@ OF_NUMBERS = {
     "atanh": Function(sp.atanh, "np.arctanh"),
     "atan2": Function(sp.atan2, "np.arctan2", 2),
     "erf": Function(sp.erf, "special.erf"),
-    "erfc": Function(sp.erfc, "special.erfc"),
+    "erfc": Function(sp.erfc, "special.erfc", build=_erfc),
     "besseli": Function(sp.besseli, "special.iv", 2),
     "beta": Function(BetaFunction, "special.beta", 2),
     "gamma": Function(sp.gamma, "special.gamma", build=_factorial_like(sp.gamma)),

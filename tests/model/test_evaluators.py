@@ -5,6 +5,7 @@ from fractions import Fraction
 import mpmath as mp
 import numpy as np
 import pytest
+from scipy import special
 
 from derivations.formula.evaluate import evaluate
 from derivations.formula.precise import Precise
@@ -53,3 +54,11 @@ def test_many_equal_rows_are_exactly_their_mean(text):
     rows = 1_000_003
     sample = Sample({"x": np.full((rows, 2, 1), 0.1), "y": np.full(rows, 0.1)}, {})
     assert evaluate(SCOPE.formula(text), sample.values) == 0.1
+
+
+@pytest.mark.parametrize(
+    "text", ["Φ(-k)", "1 - Φ(k)", "Φ(k - 24)", "erfc(-(k - 24) / sqrt(2)) / 2"]
+)
+def test_the_far_tail_of_the_normal_keeps_its_digits(text):
+    found = evaluate(SCOPE.formula(text), {"k": np.float64(12)})
+    assert found == pytest.approx(special.ndtr(-12), rel=1e-12, abs=0)

@@ -23,7 +23,7 @@ _SYNONYMS |= {"Gamma": "gamma", "Γ": "gamma", "B": "beta", "C": "binomial", "ch
 _SYNONYMS |= {"ψ": "digamma", "psi": "digamma", "Ψ": "digamma", "ceiling": "ceil", "inv": "inverse"}
 _OF_ONE_NUMBER = {
     **dict.fromkeys(("σ", "sigma", "sigmoid", "expit", "logistic"), lambda z: 1 / (1 + sp.exp(-z))),
-    **dict.fromkeys(("Φ", "Phi"), lambda z: sp.erfc(-z / sp.sqrt(2)) / 2),
+    **dict.fromkeys(("Φ", "Phi"), lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2),
     "logit": lambda p: sp.log(p / (1 - p)),
 }
 _SUBSCRIPTED = {"I": "besseli", "W": "lambertw", "Γ": "multigamma", "Gamma": "multigamma"}
