@@ -5,6 +5,7 @@ What is a function of the unknowns is given at the MLE.
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from math import isqrt
 
 import numpy as np
 import sympy as sp
@@ -32,6 +33,7 @@ SIMULATED = (
 MOST_REFITS = 200  # of an estimator that is itself found numerically
 ROUNDING = 1e-9  # relative to the mean; a smaller bias is the quadrature's own error
 LARGEST_SHARE = 0.25  # of the sum of squares, from one sample; beyond it the tail may be too heavy
+LEAST_INDEX = 1.25  # of that tail: 1, and three standard errors
 Finder = Callable[[Target], Value | None]
 
 
@@ -151,7 +153,7 @@ class Estimators:
             mean, variance, why = self._simulated(name)
         estimand = model.estimand(model.estimators[name].of)
         bias = mean - plain(evaluate(estimand, self._given), estimand)
-        bias = bias * (np.abs(bias) > ROUNDING * np.abs(mean))
+        bias = bias * (np.abs(bias) > ROUNDING * np.abs(mean)) + 0.0  # never -0
         value = {"bias": bias, "variance": variance, "mse": np.sum(variance + bias**2)}[target.kind]
         return Answer(value, "numeric", why)
 
@@ -179,7 +181,7 @@ def _summary(name: str, values: Array) -> tuple[Value, Value, str]:
     if not np.isfinite(values).all():
         raise Inconclusive("some samples that the model can give leave it without a value")
     squares = (values - values.mean(axis=0)) ** 2
-    if (squares.max(axis=0) > LARGEST_SHARE * squares.sum(axis=0)).any():
+    if (squares.max(axis=0) > LARGEST_SHARE * squares.sum(axis=0)).any() or _is_heavy(squares):
         raise Inconclusive("a few simulated samples outweigh the rest, so it may be infinite")
     variance, count = values.var(axis=0, ddof=1), len(values)
     errors = np.sqrt(variance.max() / count), np.max(squares.std(axis=0) / variance) / count**0.5
@@ -188,6 +190,16 @@ def _summary(name: str, values: Array) -> tuple[Value, Value, str]:
         variance,
         SIMULATED.format(name, count, 2 * errors[0], max(2 * errors[1], 0.01)),
     )
+
+
+def _is_heavy(squares: Array) -> bool:
+    """By Hill's estimate of their tail index, which is at most 1 if they have no mean."""
+    if len(squares) <= MOST_REFITS:
+        return False
+    edge, *tail = np.sort(squares, axis=0)[-isqrt(len(squares)) :]
+    with np.errstate(all="ignore"):  # an estimator that is nearly always the same has no tail
+        indices = 1 / np.log(tail / edge).mean(axis=0)
+    return bool(((indices < LEAST_INDEX) & (tail[0] > edge)).any())
 
 
 def _value(formula: sp.Expr, sample: Sample, of_target: Finder) -> Array | None:

@@ -9,7 +9,9 @@ from derivations import pipeline
 from derivations.formula.evaluate import evaluate
 from derivations.model.questions import asking
 from derivations.model.targets import Target
+from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.repeated.bound import cramer_rao
+from derivations.numeric.repeated.sampling import Samples
 from derivations.symbolic.derive import derive
 
 POSITIVE, REAL = "(0, inf)", "(-inf, inf)"
@@ -178,3 +180,16 @@ def test_an_empty_group_leaves_the_bound_of_the_other():
     )
     rounded = np.array([[0, 1e-16], [1e-16, 4.0]])
     assert cramer_rao(model.statement, "r1", rounded, {}) == approx(1 / 4)
+
+
+def test_the_median_of_three_cauchy_rows_has_a_mean_and_no_variance():
+    model = question("cauchy", "median(x)", ask=["sufficient"])
+    fit = derivations.fit(model, {"x": [1, 2, 4]})
+    assert (fit.bias["e"], fit.variance["e"]) == (0, None)
+
+
+def test_a_heavy_tail_does_not_hide_the_usual_values_of_a_sum():
+    model = question("weibull").statement
+    rows = Samples(model, {"m": np.float64(0.2), "t": np.float64(1)}, 5)
+    with pytest.raises(Inconclusive):  # it is 0.18, and Gauss's rules all agree on 0
+        rows.moments(model.scope().formula("exp(-mean(x)^2)"))

@@ -56,6 +56,7 @@ FEW_ROWS = 3  # the most for a product of trapezoid rules
 MOST_ROWS = 30  # for a product of Gauss's rules
 MOST_VALUES = 600  # that a sum of counts keeps one by one
 SMOOTH_NODES = (10, 16, 24)  # for a smooth function of a sum, at each stage
+LUMPED = 0.75  # of the mass, that one node of a rule for a smooth function must not gather
 RARE = 1e-25  # a sample's weight; if such samples matter, the moment may be infinite
 TINY = 1e-300
 GROWTH = 0.1  # of the mean size from one rule to the next, beyond which it may be infinite
@@ -358,7 +359,10 @@ def _shortened(count: int, x: Array, weights: Array) -> Rule:
         return x, weights
     if not count:
         raise Inconclusive("a function of a sum has corners or jumps")
-    return gauss(x, weights, count)
+    nodes, shares = gauss(x, weights, count)
+    if shares.max() > weights.max() + LUMPED:
+        raise Inconclusive("a heavy tail draws the nodes away from the usual values of a sum")
+    return nodes, shares
 
 
 def _summary(values: Array, weights: Array) -> Array:
