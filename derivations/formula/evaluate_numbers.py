@@ -143,7 +143,7 @@ def _chained(function: Callable[[Any, Any], Any], parts: Iterable[Compiled]) -> 
 @singledispatch
 def compile_node(node: sp.Basic) -> Compiled:
     if node.is_Atom:
-        constant = np.float64(np.nan if node is sp.zoo else float(node))
+        constant = np.float64(np.nan if node in (sp.zoo, sp.I) else float(node))
         return lambda values: constant
     if type(node) not in ELEMENTWISE:
         raise NotImplementedError(f"cannot evaluate {type(node).__name__}")

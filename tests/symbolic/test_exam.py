@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from derivations.formula.evaluate import evaluate
 from derivations.model.build import parse_model
@@ -42,3 +43,32 @@ def test_the_formula_gives_the_answer(name):
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_every_line_verifies(name):
     assert [str(failure) for failure in verify(derived(name)).failures] == []
+
+
+def test_a_truncated_conjugate_posterior_is_named():
+    text = """
+        likelihood = "Poisson(r)"
+        prior.r = "Gamma(shape=3, rate=2)"
+        observed.x = "{0, 1, ...}"
+        unknown.r = "[1, inf)"
+        ask = ["posterior"]
+    """
+    verified, target = verify(derive(parse_model(text))), Target("posterior", "r")
+    derivation, values = verified.derivation, Sample({"x": np.array([0.0, 4])}, {}).values
+    (line,) = (s for part in derivation.sections for s in part.steps if s.target == target)
+    found = evaluate(derivation.spelled_out(line.value), {**values, "r": 1.5}).item()
+    assert found == pytest.approx(stats.gamma.pdf(1.5, 7, scale=1 / 4))
+    assert "Gamma density, truncated" in derivation.missing[target].text and not verified.failures
+
+
+@pytest.mark.parametrize(("low", "is_monotone"), [(0, True), (-1, False)])
+def test_a_function_is_not_monotone_across_a_pole(low, is_monotone):
+    text = f"""
+        likelihood = "Exponential(rate=r - ({low}))"
+        prior.r = "1"
+        observed.x = "(0, inf)"
+        unknown.r = "({low}, inf)"
+        quantity.q = "1 / r"
+        ask = ["posterior.q"]
+    """
+    assert (Target("posterior", "q") in derive(parse_model(text)).results) == is_monotone

@@ -24,6 +24,7 @@ from derivations.symbolic.recipes.posterior import (
     derive_posterior,
     write_conditionals,
     write_evidence,
+    write_truncated,
 )
 from derivations.symbolic.recipes.predictive import derive_predictive
 from derivations.symbolic.recipes.prior import Prior, beyond_ranges, derive_prior, log_posterior
@@ -131,6 +132,8 @@ def _of_block(
     except Diverges:
         return always_improper(board, block)
     except NoRule:
+        if not block[1:] and write_truncated(board, block[0], log_joint, region):
+            raise
         names = slots(block, ", ")
         text = f"In {names} it matches no family that we know, so it is normalised numerically."
         board.step(say(text, *symbols(block)))

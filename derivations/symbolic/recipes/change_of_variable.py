@@ -57,6 +57,10 @@ def caution(board: Board, formula: sp.Expr, estimate: str) -> str:
 
 
 def direction_of(formula: sp.Expr, unknown: sp.Symbol, facts: Facts) -> int:
+    """0 across a pole: 1/x falls on each side of 0, and yet is not monotone."""
+    below = (p.base for p in formula.atoms(sp.Pow) if p.exp.is_negative and p.base.has(unknown))
+    if not all(map(facts.direction, below)):
+        return 0
     slope = partial(formula, unknown)
     return facts.direction(slope) or facts.direction(tidy(slope, facts))
 

@@ -9,7 +9,7 @@ import sympy as sp
 from derivations.formula.arrays import is_array
 from derivations.model.families import Distribution
 from derivations.model.model import Variable
-from derivations.model.ranges import Interval
+from derivations.model.ranges import NONNEGATIVE_REALS, REALS, UNIT, Interval
 from derivations.model.targets import Target
 from derivations.symbolic.algebra.conditions import simplified
 from derivations.symbolic.algebra.entries import closed
@@ -17,7 +17,7 @@ from derivations.symbolic.algebra.logs import exp_of
 from derivations.symbolic.algebra.region import Region, bounds_of
 from derivations.symbolic.algebra.signs import Facts, inside
 from derivations.symbolic.board import Board
-from derivations.symbolic.integrate.integral import integrate_out
+from derivations.symbolic.integrate.integral import integrate_out, recognise
 from derivations.symbolic.integrate.law import Law
 from derivations.symbolic.integrate.posterior import Block, Component, Posterior, integration_order
 from derivations.symbolic.naming import with_names, written_out
@@ -145,6 +145,28 @@ def write_conditionals(
             board.step(keep, target, own, given=when & _support(board, law), up_to_constant=True)
             _write_law(board, "conditional", block, law, log_joint, when, "")
             start = "Likewise. "
+
+
+def write_truncated(board: Board, unknown: Variable, log_joint: sp.Expr, region: Region) -> bool:
+    """Whether the posterior is a family's density on a part of that family's support."""
+    if is_array(x := unknown.symbol) or unknown.range.discrete:
+        return False
+    for whole in (UNIT, NONNEGATIVE_REALS, REALS):
+        with suppress(NoRule):
+            kept = inside(region.interval(x, board.facts))
+            if simplified(board.facts.where(x, kept), whole.contains(x)) != sp.true:
+                continue
+            law = recognise(log_joint, x, whole, board.facts)
+            if law.requires == sp.true and isinstance(member := law.density, Distribution):
+                target, given = Target("posterior", unknown.name), kept.contains(x)
+                reason = say("This is {}, truncated to the possible values of {}.", member, x)
+                board.step(reason, target, member.density(x), given=given, up_to_constant=True)
+                board.missing[target] = say(
+                    f"It is {with_article(law, member)} density, truncated. Its constant is "
+                    "worked out numerically."
+                )
+                return True
+    return False
 
 
 def always_improper(board: Board, block: Block) -> Posterior:

@@ -72,12 +72,18 @@ def _mle(trial: Trial, name: str, _: frozenset[str]) -> Truth:
     formula = trial.model.quantities[name]
     if not (point := _at_the_mle(trial, _unknowns_in(trial, formula) or [])):
         return Truth.absent("none" if point is None else "unique")
+    value, floor = _value_and_floor(trial, formula, point)
+    return Truth.number(value, batch([{**trial.anchor, **point}]), floor)
+
+
+def _value_and_floor(trial: Trial, formula: sp.Expr, point: Point) -> tuple[float, float]:
     rng = np.random.default_rng(0)  # equal moves would cancel in a contrast
     sizes = {u: np.abs(x) + optima.size_of_unknown(trial, u) for u, x in point.items()}
     nudged = {u: point[u] + NUDGE * x * rng.random(np.shape(x)) for u, x in sizes.items()}
     value, beside = (_value(trial, formula, at) for at in (point, nudged))
-    floor = np.nan_to_num(abs(beside - value) / NUDGE, posinf=0.0)
-    return Truth.number(value, batch([{**trial.anchor, **point}]), floor)
+    if np.inf > abs(value) > 2 * abs(beside) + 1:
+        raise Inconclusive("rounding decides whether the quantity has a pole at the MLE")
+    return value, np.nan_to_num(abs(beside - value) / NUDGE, posinf=0.0)
 
 
 def standard_error(trial: Trial, name: str) -> Truth:
@@ -88,7 +94,7 @@ def standard_error(trial: Trial, name: str) -> Truth:
     if any(block.problem.mle.on_boundary or block.problem.mle.at_kink for block in blocks):
         return Truth.absent("none")
     error = np.sqrt(sum(block.problem.delta_variance(formula, point) for block in blocks))
-    floor = QUANTILE_FLOOR * error + abs(_value(trial, formula, point))
+    floor = QUANTILE_FLOOR * error + abs(_value_and_floor(trial, formula, point)[0])
     return Truth.number(error, batch([{**trial.anchor, **point}]), floor)
 
 
