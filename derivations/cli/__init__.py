@@ -14,6 +14,7 @@ def main() -> None:
     # SymPy makes many objects and little garbage, so seldom collecting makes the start quicker.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads sleep, and do not spin
     from derivations.cli.commands import app
 
     for stream in (sys.stdout, sys.stderr):

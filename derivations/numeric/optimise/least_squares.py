@@ -104,7 +104,8 @@ class Projection:
     @cached_property
     def _rounding(self) -> float:
         """The length of the residuals of an exact fit."""
-        return float(EPSILON * np.linalg.norm(self._response * self._roots))
+        weighted = self._response * self._roots
+        return float(EPSILON * np.sqrt(_dots(weighted, weighted)))
 
     def _solved(self, z: Array) -> tuple[Array, Array]:
         """The linear unknowns and the residuals, for each z; NaN where there is no curve."""
@@ -133,7 +134,7 @@ class Projection:
 
     def _log(self, residuals: Array) -> Array:
         """A Normal log-likelihood with the variance profiled out."""
-        squares = np.vecdot(residuals, residuals) + self._rounding**2
+        squares = _dots(residuals, residuals) + self._rounding**2
         return known_or_lowest(-self.sample.n / 2 * np.log(squares))
 
     def objective(self, which: Index, z: Array) -> tuple[Array, Array]:
@@ -240,16 +241,16 @@ class Projection:
         scale = np.where(is_log | starts.located[self.searching], sizes, abs(here) + 1e-3 * sizes)
         h = (here + np.maximum(DIFFERENCE * scale, 64 * EPSILON * np.abs(here))) - here
         moves = self._residuals(z[:, None] + h[:, :, None] * self._axes) - residuals[:, None]
-        moves[~np.isfinite(np.vecdot(moves, moves))] = 0
-        products = np.vecdot(moves[:, :, None], moves[:, None])
+        moves[~np.isfinite(_dots(moves, moves))] = 0
+        products = _dots(moves[:, :, None], moves[:, None])
         norms = np.sqrt(np.einsum("sjj->sj", products)).clip(1e-150)
         bends, axes = np.linalg.eigh(products / norms[:, :, None] / norms[:, None])
         bends, lengths = np.maximum(bends, EPSILON), norms / h
-        downhill = -(np.vecdot(moves, residuals[:, None]) / norms)[:, None] @ axes
+        downhill = -(_dots(moves, residuals[:, None]) / norms)[:, None] @ axes
         steps = downhill / (bends[:, None] + (damping[:, None] * DAMPINGS)[:, :, None])
         steps = steps @ axes.swapaxes(1, 2) / lengths[:, None]
         steps = np.where(is_log, steps.clip(-MAX_LOG_STEP, MAX_LOG_STEP), steps)
-        noise = np.sqrt(np.vecdot(residuals, residuals) / self.sample.n)[:, None]
+        noise = np.sqrt(_dots(residuals, residuals) / self.sample.n)[:, None]
         errors = noise * np.sqrt((axes**2 / bends[:, None]).sum(axis=2)) / lengths
         return steps, np.where(bends[:, :1] > SINGULAR, np.maximum(10 * errors, h), np.inf)
 
@@ -266,15 +267,20 @@ def _bounded(basis: list[Array], target: Array, low: Array, high: Array) -> Arra
     return solution
 
 
+def _dots(first: Array, second: Array) -> Array:
+    """Along the last axis. For long rows `np.vecdot` wakes threads, which then spin idly."""
+    return np.einsum("...r,...r->...", first, second)
+
+
 def _unbounded(basis: list[Array], target: Array) -> Array:
     """By the modified method of Gram and Schmidt, which keeps the digits that QR does."""
     count, columns = len(basis), [*basis, target]
     upper = np.zeros((count, count + 1, len(target)))
     for j, member in enumerate(basis):
-        size = np.vecdot(member, member)
-        square = np.vecdot(columns[j], columns[j]) + RIDGE**2 * size if j else size
+        size = _dots(member, member)
+        square = _dots(columns[j], columns[j]) + RIDGE**2 * size if j else size
         for k in range(j + 1, count + 1):
-            upper[j, k] = np.vecdot(columns[j], columns[k]) / np.where(square == 0, 1, square)
+            upper[j, k] = _dots(columns[j], columns[k]) / np.where(square == 0, 1, square)
             if j + 1 < count:
                 columns[k] = columns[k] - upper[j, k, :, None] * columns[j]
     solution = upper[:, count]
