@@ -2,6 +2,7 @@
 // which say how far rounding, overflow and underflow may have moved a value. A truth is 1 or 0.
 
 const { abs, exp, expm1, log, log1p, max, min } = Math;
+const { isSafeInteger } = Number;
 const [EPSILON, HUGE, TINY] = [Number.EPSILON, Number.MAX_VALUE, Number.MIN_VALUE];
 const TURN = 2 * Math.PI;
 const LOGGAMMA_ERROR = 2e-14; // near its zeros it is a difference of two numbers near 25
@@ -163,7 +164,7 @@ function lifted(operation, rounding, isExact) {
 const isShort = (value, a, b) =>
   (abs(a) === 1 && abs(value) === abs(b)) ||
   abs(b) === 1 ||
-  [value, a, b].every(Number.isSafeInteger) ||
+  (isSafeInteger(value) && isSafeInteger(a) && isSafeInteger(b)) ||
   (value !== 0 && abs(value) < HUGE && Math.fround(value) === value);
 
 const liftAll = (operations, ...how) =>

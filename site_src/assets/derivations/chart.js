@@ -26,10 +26,41 @@ export function numberText(value, digits = 4) {
 /** A template as a function of its {parts}. */
 function filler(template) {
   const pieces = template.split(/[{}]/);
-  return (parts) => pieces.reduce((text, piece, i) => text + (i % 2 ? parts[piece] : piece));
+  return (parts) => {
+    let text = pieces[0];
+    for (let i = 1; i < pieces.length; i += 2) text += parts[pieces[i]] + pieces[i + 1];
+    return text;
+  };
 }
 
 const filled = (template, parts) => filler(template)(parts);
+
+// To style an element anew costs more than a frame's arithmetic, so a figure keeps its nodes and
+// changes only the words and attributes that differ.
+
+export function setText(node, text) {
+  if (node.textContent === text) return;
+  if (text && node.childNodes.length === 1) node.firstChild.data = text;
+  else node.textContent = text;
+}
+
+function setAttribute(node, name, value) {
+  if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+}
+
+/** Makes an axis's ticks like those of the HTML. Spare ones are hidden until they are needed. */
+function setTicks(node, html) {
+  if (node.written === html) return;
+  const wanted = [...Object.assign(node.cloneNode(), { innerHTML: html }).children];
+  node.append(...wanted.slice(node.children.length));
+  [...node.children].forEach((child, i) => {
+    for (const name of wanted[i]?.getAttributeNames() ?? [])
+      setAttribute(child, name, wanted[i].getAttribute(name));
+    child.style.display = wanted[i] ? "" : "none";
+    if (child.firstChild) child.firstChild.data = wanted[i]?.textContent ?? "";
+  });
+  node.written = html;
+}
 
 /** `series` are {x, y, base}, `marks` numbers, and `readings` {text, value, digits}. The
  * horizontal axis is left as it is unless it `moves`. */
@@ -38,14 +69,13 @@ export function redraw(chart, { over, series, marks = [], readings = [], heights
   const paths = [...drawing.querySelectorAll("path")];
   series = series.map((one, i) => ({ ...one, shape: paths[i].getAttribute("class") }));
   const [bottom, top] = heights ?? heightsOf(series, over);
-  paths.forEach((path, i) => path.setAttribute("d", outline(series[i], over, [top, bottom])));
+  paths.forEach((path, i) => setAttribute(path, "d", outline(series[i], over, [top, bottom])));
 
   const up = ticks([bottom, top], layout.Y_STEPS);
   const write = (selector, list, template, span) => {
     const tick = ({ place, words }) =>
       filled(template, { place: layout.percent(place, ...span), words });
-    const [node, html] = [drawing.querySelector(selector), list.map(tick).join("")];
-    if (node.written !== html) node.innerHTML = node.written = html;
+    setTicks(drawing.querySelector(selector), list.map(tick).join(""));
   };
   write(".y-ticks", up, layout.TEXTS.y_tick, [top, bottom]);
   if (moves) write(".x-ticks", ticks(over, layout.X_STEPS, whole), layout.TEXTS.x_tick, over);
@@ -53,7 +83,7 @@ export function redraw(chart, { over, series, marks = [], readings = [], heights
   drawing.style.setProperty("--margin", `${layout.margin(longest)}px`);
 
   chart.querySelectorAll(".readings dd").forEach((cell, i) => {
-    cell.textContent = readings[i].text;
+    setText(cell, readings[i].text);
     Object.assign(cell.dataset, { value: readings[i].value, digits: readings[i].digits ?? 4 });
   });
   const placed = [...drawing.querySelectorAll(".mark")].map((mark, i) =>
@@ -69,7 +99,11 @@ export function redraw(chart, { over, series, marks = [], readings = [], heights
 
 function heightsOf(series, [left, right]) {
   let [low, high] = [Infinity, -Infinity];
-  const show = (y) => Number.isFinite(y) && ([low, high] = [Math.min(low, y), Math.max(high, y)]);
+  function show(y) {
+    if (!Number.isFinite(y)) return;
+    low = Math.min(low, y);
+    high = Math.max(high, y);
+  }
   for (const { shape, x, y, base } of series) {
     const inset = shape === "line" || shape === "band" ? (right - left) * layout.INSET : 0;
     x.forEach((place, i) => {
@@ -85,17 +119,17 @@ function outline({ shape, x, y, base }, over, heights) {
   const [across, up] = [over, heights].map((span) =>
     layout.rules.boxed.of([0], { 1: span[0], 2: span[1] }),
   );
-  const isKnown = (i) => i >= 0 && !Number.isNaN(y[i]) && !Number.isNaN(base?.[i]);
-  const points = [...x.keys()].filter(isKnown).map((i) => ({
-    pen: isKnown(i - 1) ? " " : "M",
-    x: across(x[i]),
-    y: up(y[i]),
-    base: up(base?.[i] ?? 0),
-  }));
-  const inBox = (point) => [point.x, point.y].every((place) => place >= 0 && place <= layout.BOX);
-  const shown = shape === "dots" ? points.filter(inBox) : points;
-  const [out, back] = layout.OUTLINES[shape].map((template) => shown.map(filler(template)));
-  return out.join("") + back.reverse().join("");
+  const [out, back] = layout.OUTLINES[shape].map(filler);
+  const inBox = (place) => place >= 0 && place <= layout.BOX;
+  let [there, home, pen] = ["", "", "M"];
+  for (let i = 0; i < x.length; i++) {
+    const point = { pen, x: across(x[i]), y: up(y[i]), base: up(base?.[i] ?? 0) };
+    pen = Number.isNaN(point.y + point.base) ? "M" : " ";
+    if (pen === "M" || (shape === "dots" && !(inBox(point.x) && inBox(point.y)))) continue;
+    there += out(point);
+    home = back(point) + home;
+  }
+  return there + home;
 }
 
 function ticks([low, high], steps, whole = false) {
@@ -112,8 +146,8 @@ function ticks([low, high], steps, whole = false) {
 function move(mark, x, over) {
   const shown = x >= over[0] && x <= over[1];
   const place = shown ? layout.percent(x, ...over) : 0;
-  mark.setAttribute("display", shown ? "inline" : "none");
-  mark.setAttribute("x", `${place}%`);
+  setAttribute(mark, "display", shown ? "inline" : "none");
+  setAttribute(mark, "x", `${place}%`);
   mark.classList.toggle("leftwards", Boolean(layout.leftwards(place)));
   return shown ? filled(layout.TEXTS.mark, { label: mark.textContent, x: numberText(x) }) : "";
 }

@@ -135,5 +135,6 @@ export function addControls(figure, ...parts) {
       if (!(error instanceof BadInput)) throw error;
       message.textContent = error.message;
     }
+    figure.classList.toggle("refused", Boolean(message.textContent));
   };
 }

@@ -11,8 +11,16 @@ const MAX_HALVINGS = 10;
 const MAX_TERMS = 20000;
 const UNKNOWN = new Bounded(NaN);
 
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const largest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), -Infinity);
+
+function totalOf(parts) {
+  let [value, error] = [0, 0];
+  for (let i = 0; i < parts.length; i++) {
+    value += parts[i].value;
+    error += parts[i].error;
+  }
+  return [value, error];
+}
 
 // The five-point Gauss-Legendre rule on [-1, 1], as [node, weight].
 const RULE = [
@@ -90,7 +98,6 @@ export function continuous(curve) {
     return [below, ...cells, above];
   }
 
-  const totalOf = (list) => ["value", "error"].map((key) => sum(list.map((part) => part[key])));
   const masses = parts(() => 1);
   const [area, areaError] = totalOf(masses);
   if (!(areaError < area)) return null;
@@ -104,7 +111,7 @@ export function continuous(curve) {
     if (!(p > 0 && p < 1)) return NaN;
     if (i < 0) return tails[0].beyond(p * area);
     if (i === widths.length) return tails[1].beyond((1 - p) * area);
-    return root((place) => within(i, place) - p * area, x[i], x[i + 1]);
+    return root((place) => within(i, place) - p * area, x[i], x[i + 1], density);
   }
 
   return {

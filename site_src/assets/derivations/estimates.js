@@ -24,13 +24,10 @@ export function named({ assignments }, rows, known) {
 
 /** What grid.js calls a curve; a continuous one is surveyed. */
 function curveOf({ log, landmarks, low, high }, unknown, { values, bounds }) {
-  const at = { ...bounds };
+  const inIntervals = log.bounded.of([unknown.name], bounds);
   const curve = {
     log: log.of([unknown.name], values),
-    bounded(x) {
-      at[unknown.name] = x;
-      return log.bounded(at);
-    },
+    bounded: (x) => Bounded.of(inIntervals(x)),
     landmarks: landmarks.map((landmark) => landmark.of([unknown.name], values)),
     low: low(values),
     high: high(values),

@@ -1,6 +1,6 @@
 // A fit's figure for the reader's data and prior. figures/live.py writes the program.
 
-import { layout, numberText, redraw } from "./chart.js";
+import { layout, numberText, redraw, setText } from "./chart.js";
 import { addControls, button, element, group, Slider } from "./controls.js";
 import { chartOf, isTooLong, spanOf } from "./curves.js";
 import { dataControls } from "./data.js";
@@ -33,7 +33,7 @@ export function enliven(figure, program) {
     data.reset();
     update(false, usual);
   });
-  const summary = element("div", { className: "summary" });
+  const summary = summaryOf(program);
   const status = element("span", { className: "status", role: "status" });
   const referral = element("div", { className: "referral", role: "status" });
   const ofPrior = (wanted) => sliders.filter((_, i) => program.known[i].prior === wanted);
@@ -42,7 +42,7 @@ export function enliven(figure, program) {
     ...group("Prior", "prior", ofPrior(true)),
     ...group("Data", "likelihood", [...data.sliders, ...ofPrior(false)]),
     data.box,
-    summary,
+    summary.node,
     element("div", {}, reset, zoomIn, zoomOut, status),
     referral,
   );
@@ -65,9 +65,10 @@ export function enliven(figure, program) {
       const moved = [...windows.keys()].filter((i) => windows[i] !== usual[i]);
       zoomIn.hidden = !spans.some((span, i) => isLost(windows[i], span));
       zoomOut.hidden = !moved.some((i) => holds(usual[i], spans[i]));
-      status.textContent = moved.map((i) => announced(charts[i], windows[i])).join(" ");
-      if (isTooLong(program, numbers.values)) status.append(" So many rows get no curves.");
-      summary.replaceChildren(...summaryOf(program, numbers));
+      const news = moved.map((i) => announced(charts[i], windows[i]));
+      if (isTooLong(program, numbers.values)) news.push("So many rows get no curves.");
+      setText(status, news.join(" "));
+      summary.show(numbers);
       const isLacking = fits.some((fit) => fit.readings.some((r) => r.status === "undecided"));
       referral.replaceChildren(...(isLacking ? referralOf(program, rows, known()) : []));
       figure.classList.toggle("own-data", !data.isExample());
@@ -76,7 +77,7 @@ export function enliven(figure, program) {
     });
   }
 
-  summary.replaceChildren(...summaryOf(program, numbersOf(program.rows)));
+  summary.show(numbersOf(program.rows));
 }
 
 const holds = ([from, to], span) => !span || (span[0] >= from && span[1] <= to);
@@ -104,12 +105,18 @@ function follow({ key }, fits, { bounds }) {
   }
 }
 
-function summaryOf(program, { bounds }) {
-  return Object.entries(program.shown).flatMap(([name, [letter, subscript]]) => {
-    const value = established(bounds[name], DIGITS);
-    const parts = [letter, element("sub", {}, subscript), ` = ${numberText(value)}`];
-    return Number.isNaN(value) ? [] : element("span", {}, ...parts);
-  });
+/** The statistics and updated hyperparameters, where they are established. */
+function summaryOf({ shown }) {
+  const spans = Object.values(shown).map(([letter, subscript]) =>
+    element("span", {}, letter, element("sub", {}, subscript), " = ", ""),
+  );
+  const show = ({ bounds }) =>
+    Object.keys(shown).forEach((name, i) => {
+      const value = established(bounds[name], DIGITS);
+      spans[i].hidden = Number.isNaN(value);
+      spans[i].lastChild.data = numberText(value);
+    });
+  return { node: element("div", { className: "summary" }, ...spans), show };
 }
 
 /** The rows as a file, and the command that fits them. */

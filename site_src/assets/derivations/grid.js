@@ -11,6 +11,7 @@ const RATIO = 3; // between the distances of neighbouring points
 const MAX_PEAKS = 3; // of one function that are looked at closely
 const NEGLIGIBLE = 40; // a fall in the log-density beyond which a point is only spot-checked
 const SPOT_CHECKS = 16; // one in so many of those
+const NEWTON_STEPS = 8; // if so many have not settled, halving is surer
 
 export const linspace = (low, high, count) =>
   Array.from({ length: count }, (_, i) => low + ((high - low) * i) / (count - 1));
@@ -35,14 +36,19 @@ export function peak(f, low, high, rounds, count = 13) {
   return best;
 }
 
-/** Where f, which is negative at `from` and not at `to`, changes its sign. */
-export function root(f, from, to) {
+/** Where f, which is negative at `from` and not at `to`, changes its sign. With its `slope`,
+ * Newton's steps are taken wherever they stay between the two. */
+export function root(f, from, to, slope) {
+  let x = (from + to) / 2;
   for (let i = 0; i < 55; i++) {
-    const middle = (from + to) / 2;
-    if (f(middle) < 0) from = middle;
-    else to = middle;
+    const height = f(x);
+    if (height < 0) from = x;
+    else to = x;
+    const next = i < NEWTON_STEPS && slope ? x - height / slope(x) : NaN;
+    if (next === x) break;
+    x = (next - from) * (to - next) > 0 ? next : (from + to) / 2;
   }
-  return (from + to) / 2;
+  return x;
 }
 
 const nearest = (x) => Math.max(Math.abs(x) * NEAREST, 1 / FARTHEST);
@@ -74,14 +80,18 @@ export function surveyed(curve) {
   const [first, last] = [low + nearest(low), high - nearest(high)].map((end, side) =>
     Number.isFinite(end) ? end : (2 * side - 1) * FARTHEST,
   );
-  const merged = (...lists) => {
-    const inside = lists.flat().filter((x) => x > first && x < last);
-    return [first, ...new Set(Float64Array.from(inside).sort()), last];
-  };
+  function merged(...lists) {
+    const points = [first];
+    for (const x of new Float64Array([].concat(...lists)).sort())
+      if (x > points[points.length - 1] && x < last) points.push(x);
+    points.push(last);
+    return points;
+  }
   const origins = [low, high, ...(low < 0 && high > 0 ? [0] : [])].filter(Number.isFinite);
   const even = Number.isFinite(high - low) ? linspace(low, high, 33) : [];
   const scan = merged(even, ...origins.map((origin) => ladder(origin, last - first)));
-  const marked = merged(scan, ...landmarks.map((landmark) => aboutPeaks(landmark, scan)));
+  const marks = landmarks.flatMap((landmark) => aboutPeaks(landmark, scan));
+  const marked = marks.length ? merged(scan, marks) : scan;
   const x = merged(marked, aboutPeaks(log, marked));
   const heights = x.map(log);
   return { ...curve, x, heights };

@@ -1,7 +1,7 @@
 // Reads a figure's program, whose formulas figures/javascript.py writes.
 
 import { Bounded, floats, intervals } from "./arithmetic.js";
-import { staged, staging } from "./staged.js";
+import { staging } from "./staged.js";
 
 const SINGULAR = 1e-12; // a pivot so small beside its diagonal entry is rounding error
 
@@ -54,23 +54,22 @@ function matrix(rows, columns, entry) {
   return made;
 }
 
-const ARITHMETICS = [floats, intervals, staging].map(withMatrices);
+const ARITHMETICS = [floats, intervals].map((f) => {
+  const { arithmetic, staged } = staging(f);
+  return { whole: withMatrices(f), inStages: withMatrices(arithmetic), staged };
+});
 
-/** A function of the values, `v`. Its `bounded` is the same formula in intervals, and
- * `of(names, values)` a quick function of those names alone, for a formula without matrices. */
+/** A function of the values, `v`. Its `bounded` is the same formula in intervals. Either has
+ * `of(names, values)`, a quick function of those names alone, for a formula without matrices. */
 function formula(js) {
-  const compiled = (f) =>
-    new Function(...Object.keys(f), `return (v) => ${js}`)(...Object.values(f));
-  // Most of a page's formulas are never run in intervals, so each is compiled when first called.
-  const [inFloats, inIntervals, inStages] = ARITHMETICS.map((f) => {
-    let made;
-    return (values) => (made ??= compiled(f))(values);
-  });
+  // Most of a page's formulas are run in only one way, so each is compiled when first called.
+  const compiled = (f, made) => (values) =>
+    (made ??= new Function(...Object.keys(f), `return (v) => ${js}`)(...Object.values(f)))(values);
+  const [inFloats, inIntervals] = ARITHMETICS.map(({ whole, inStages, staged }) =>
+    Object.assign(compiled(whole), { of: staged.bind(null, compiled(inStages)) }),
+  );
   const bounded = (values) => entrywise(inIntervals(values), Bounded.of);
-  return Object.assign(inFloats, {
-    bounded,
-    of: (names, values) => staged(inStages, names, values),
-  });
+  return Object.assign(inFloats, { bounded: Object.assign(bounded, { of: inIntervals.of }) });
 }
 
 const entrywise = (x, g) => (Array.isArray(x) ? x.map((part) => entrywise(part, g)) : g(x));
