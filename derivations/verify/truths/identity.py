@@ -26,7 +26,7 @@ from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive, Point, quietly
 from derivations.numeric.points import batch, flattened, size_of, taken
 from derivations.numeric.posterior.collapsed import Conditional
-from derivations.numeric.quantities.joint import TooMany
+from derivations.numeric.quantities.joint import MAX_NUMBERS, TooMany
 from derivations.numeric.repeated import rows
 from derivations.symbolic.records import Derivation
 from derivations.verify.assertions import density_of
@@ -196,17 +196,19 @@ class PosteriorByIdentity:
 
     @quietly
     def _is_mixture(self, marginal: Factor) -> bool:
-        """Whether q(θ) = ∫ q(θ | v) q(v) dv, where θ's only parent is a number that has none."""
+        """Whether q(θ) = ∫ q(θ | v) q(v) dv, where v, one or two numbers, is all that θ rests on."""
         factors = {factor.unknown.name: factor for factor in self._posterior}
         child = factors[name := marginal.unknown.name]
-        parents = [factors[other] for other in child.parents]
-        if len(parents) != 1 or parents[0].parents or is_array(parents[0].unknown.symbol):
+        parents = [factor for other, factor in factors.items() if other in child.parents]
+        if not 0 < len(parents) <= MAX_NUMBERS or any(
+            is_array(f.unknown.symbol) or f.parents - child.parents for f in parents
+        ):
             return False
         joint = sp.Mul(*(density_of(f.member, f.unknown.symbol)[0] for f in (child, *parents)))
         mixing = replace(
             self.problem.model,
             likelihood=joint,
-            observed=(parents[0].unknown,),
+            observed=tuple(f.unknown for f in parents),
             named_likelihoods={},
         )
         values = self.points[name][:MIN_POINTS]
