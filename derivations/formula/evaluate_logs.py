@@ -82,6 +82,7 @@ def _signed(value: sp.Expr) -> Callable[[Values], Signed]:
         return lambda values: reduce(combine, [part(values) for part in parts])
     if value.is_Pow and value.exp.is_Integer and may_be_negative(value.base):
         base, power, is_odd = _signed(value.base), float(value.exp), bool(value.exp.is_odd)
+        base = base if is_odd or power < 0 else partial(_never_lost, base, compiled(value.base))
         return lambda values: (power * (both := base(values))[0], both[1] if is_odd else _PLUS)
     if not may_be_negative(value):
         log = compiled(log_of(value))
@@ -91,6 +92,14 @@ def _signed(value: sp.Expr) -> Callable[[Values], Signed]:
         return lambda values: _times(_beside_one(rest(values)), (0.0, np.float64(one)))
     plain = compiled(value)
     return lambda values: _size_and_sign(plain(values))
+
+
+def _never_lost(signed: Callable[[Values], Signed], plain: Compiled, values: Values) -> Signed:
+    """A residual that is squared may be as good as zero, as at the centre of a t density."""
+    size, sign = signed(values)
+    if (is_lost := np.isnan(size)).any():
+        size = np.where(is_lost, np.log(np.abs(plain(values))), size)
+    return size, sign
 
 
 def _beside_one(rest: Any) -> Signed:

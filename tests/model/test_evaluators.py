@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 from derivations.formula.evaluate import evaluate
+from derivations.formula.logs import log_of
 from derivations.formula.precise import Precise
 from derivations.formula.unparse import formula_text
 from derivations.model.build import parse_model
@@ -62,3 +63,9 @@ def test_many_equal_rows_are_exactly_their_mean(text):
 def test_the_far_tail_of_the_normal_keeps_its_digits(text):
     found = evaluate(SCOPE.formula(text), {"k": np.float64(12)})
     assert found == pytest.approx(special.ndtr(-12), rel=1e-12, abs=0)
+
+
+def test_a_t_density_has_a_log_at_its_centre():
+    log = log_of(SCOPE.formula("(1 + (y - 2 * exp(k))^2 / 3)^-2"))
+    found = evaluate(log, {"k": np.float64(1), "y": np.float64(2 * np.e)})
+    assert found == pytest.approx(0)
