@@ -36,6 +36,7 @@ RIDGE_REACH = 1e3  # widths along a straight ridge
 MOVES = 1e-4  # of the largest move along a ridge: a coordinate that moves less is not on it
 FIRST_PULL = 1e-3  # the tether that draws z aside, before the weakest one lets it settle
 SIDESTEP = 0.3  # widths by which a tether is moved, to see whether z follows
+FOLLOWS = 0.1  # of that step; at a weak peak, z stays aside by a few times MINOR
 
 
 @dataclass(frozen=True)
@@ -138,5 +139,5 @@ def _curved_ridge(
         frames = moved.frame
     apart = np.abs(np.nan_to_num((z[1] - z[0]) / scales))
     ridge = apart > max(SIDESTEP / 100, apart.max() * 10 * MOVES)
-    path = np.array([z[0], at.z[0], z[1]])
-    return Asymptote("ridge", at.z[0], ridge & False, ridge, path) if ridge.any() else None
+    path, follows = np.array([z[0], at.z[0], z[1]]), apart.max() > FOLLOWS * SIDESTEP
+    return Asymptote("ridge", at.z[0], ridge & False, ridge, path) if follows else None
