@@ -196,7 +196,7 @@ class PosteriorByIdentity:
 
     @quietly
     def _is_mixture(self, marginal: Factor) -> bool:
-        """Whether q(θ) = ∫ q(θ | v) q(v) dv, where v, one or two numbers, is all that θ rests on."""
+        """Whether q(θ) = ∫ q(θ | v) q(v) dv, where θ rests on one or two numbers v."""
         factors = {factor.unknown.name: factor for factor in self._posterior}
         child = factors[name := marginal.unknown.name]
         parents = [factor for other, factor in factors.items() if other in child.parents]
