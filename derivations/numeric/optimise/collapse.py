@@ -55,9 +55,10 @@ def collapse(starts: Starts, start: Array, z: Array, free: Mask) -> Asymptote | 
         beyond = min(last + 2, len(ray) - 1)
         is_noisy = not (noise[last + 1] < MAX_NOISE and values[last + 1] == values[last + 1])
         expected = values[last] + (beyond - last) * (values[last] - values[last - 1])
-        if (is_noisy and has_matrix) or _is_rounding(space, path[beyond], expected):
-            if found := _asymptote(starts, path[last - 2 : last + 1], free):
-                return found
+        is_rounded = (is_noisy and has_matrix) or _is_rounding(space, path[beyond], expected)
+        if is_rounded and (found := _asymptote(starts, path[last - 2 : last + 1], free)):
+            return found
+        if is_rounded or has_matrix and ways[0][starts.is_log].all():  # a matrix of any shape
             # Drifting far along a ridge brings on rounding early, so the rest start afresh.
             path[last] = np.where(free & (ways[0] == 0), start, path[last])
         if is_noisy and len(space.surface.hints) >= HINTS:  # too many distinct rows for mpmath
