@@ -1,10 +1,11 @@
 """The formulas of a plot, which may mention a fit's verified results by their targets."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import numpy as np
 import sympy as sp
 
 from derivations.errors import InputError, suggestion
@@ -72,8 +73,7 @@ class Reader:
     def formula(self, text: Text, counted: bool = False) -> Formula:
         """If `counted`, the data are n and ONES, and not the fit's rows."""
         expression = self._expanded(self._read(text))
-        numbers = {k: v for k, v in self.given.items() if not _is_formula(v)}
-        values = {**self.fit.values, **numbers, NO_VALUE.name: math.nan}
+        values = {**self.fit.values, **self._numbers(), NO_VALUE.name: math.nan}
         expression = self._counted(expression) if counted else self._worked_out(expression, values)
         names = {symbol.name for symbol in expression.free_symbols}
         if loose := names - {*values, *self.moving, *self.stand_ins}:
@@ -87,6 +87,15 @@ class Reader:
         definitions = self.fit.verified.derivation.definitions
         own = {**self.fit.model.scope().names, **{d.symbol.name: d.symbol for d in definitions}}
         return {name: sp.Symbol(name, real=True) for name in (*self.moving, *self.given)} | own
+
+    def _numbers(self) -> dict[str, Any]:
+        """Those that are given. A list is a vector's entries, or else one number for each dot."""
+        numbers, names = {k: v for k, v in self.given.items() if not _is_formula(v)}, self.names()
+        lists = {k: np.array(v, float) for k, v in numbers.items() if isinstance(v, Sequence)}
+        vectors = {k: v for k, v in lists.items() if arrays.is_array(names[k])}
+        if len({len(v) for k, v in lists.items() if k not in vectors}) > 1:
+            raise InputError(f"the lists {' and '.join(lists)} must be equally long")
+        return {**numbers, **lists, **as_columns(vectors)}
 
     def _read(self, text: Text) -> sp.Basic:
         if isinstance(text, sp.Basic):

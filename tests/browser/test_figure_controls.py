@@ -69,6 +69,15 @@ def test_the_axis_narrows_only_when_asked_and_says_so(page, address):
     assert ticks.text_content() == whole and status.inner_text() == ""
 
 
+def test_the_gibbs_sampler_shows_as_many_draws_as_sweeps(page, address):
+    page.goto(address + "course/16-learning-the-prior/")
+    figure = page.locator("figure", has_text="Take more sweeps")
+    for sweeps in 0, 7, 80:
+        typed(figure, sweeps=sweeps)
+        outline = figure.locator(".drawing .dots[data-kind=posterior]").get_attribute("d")
+        assert outline.count("M") == sweeps
+
+
 def test_a_flipped_coin_updates_its_estimates(page, address, pages):
     path = next(path for path, html in pages.items() if "flips so far" in html)
     page.goto(address + path)

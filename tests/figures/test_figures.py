@@ -163,6 +163,15 @@ def test_a_plot_that_would_mislead_is_refused(six, formula, options, message):
         drawn(curve(six, formula), **options)
 
 
+def test_a_list_is_a_dot_for_each_number_or_a_vectors_entries(six):
+    squares = drawn(dots(six, "u", "v * u^2", u=[0.2, 0.4], v=range(1, 3)))
+    assert [*squares.x, *squares.y] == pytest.approx([0.2, 0.4, 0.04, 0.32])
+    with pytest.raises(InputError, match="u and v must be equally long"):
+        drawn(dots(six, "u", "v", u=[1, 2], v=[1, 2, 3]))
+    line = fitted("ridge", {"x": [[1, 0], [1, 1], [1, 2]], "y": [0, 1, 3]}, v=1, t=1)
+    assert drawn(curve(line, "u * dot(beta, beta)", beta=[3, 4]), x="u").y[-1] == 25
+
+
 @pytest.mark.parametrize(
     ("suffix", "start"), [("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")]
 )
