@@ -12,7 +12,8 @@ pytestmark = pytest.mark.usefixtures("without_mathematics")
     "text",
     ["1 1 0 1", "1,1,0,1", "H, h, T, H", "1\n1\n0\n1\n", "H × 3; 0*1", "HHTH"]
     + ["H x 3, T", "3 x H T", "Hx3 T", "[1, 1, 0, 1]", "x = np.array([1,1,0,1])", "c(1, 1, 0, 1)"]
-    + ["['H', 'H', 'T', 'H']", "x\n1\n1\n0\n1", "yes yes no yes"],
+    + ["['H', 'H', 'T', 'H']", "x\n1\n1\n0\n1", "yes yes no yes"]
+    + ["3H 1T", "3 heads and 1 tail", "3 yes, 0 tails, 1 no", "[1] 1 1 0\n[4] 1", "1\u200b 1 0 1"],
 )
 def test_pasted_data_are_fitted(page, address, text):
     figure = opened(page, address + COIN)
@@ -33,6 +34,8 @@ def test_pasted_data_are_fitted(page, address, text):
         ("paste", "1e-400", "beyond a figure"),
         ("a, as a number", "0,5", "“0,5” is not a number"),
         ("paste", "1,000", "A comma between digits is unclear"),
+        ("paste", "0\t1\n1\t1", "looks like two columns"),
+        ("paste", "H 5 T 1", "Value 2: x must lie in"),
         ("paste", "1,,0", "missing"),
         ("paste", "T F T", "“F” is not a number"),
         ("paste", "1(0)", "is not a number"),
@@ -61,12 +64,18 @@ def test_bad_input_gets_a_message_in_place(page, address, control, text, message
         ("poisson-gamma", "[3, 5, 2]", ["3.333"]),
         ("laplace-both", "1 2 9", ["2", "2.667"]),
         ("simple-regression", "[[0, 1], [1, 2], [2, 6]]", ["0.5", "2.5", "0.5"]),
+        ("simple-regression", "–1, 1,\n0, 2,\n1, 6,", ["3", "2.5", "0.5"]),
         ("markov-chain", "0 x 4, 1, 1, 0", ["0.25", "0.5"]),
     ],
 )
 def test_other_models_take_data_too(page, address, model, text, mles):
     figure = pasted(page, f"{address}models/{model}/", text)
     assert figure.locator("[data-kind=mle] dd").all_inner_texts() == mles
+
+
+def test_a_decimal_comma_does_not_fill_a_missing_column(page, address):
+    figure = pasted(page, address + "models/ab-test/", "0 10,5")
+    assert "A comma between digits is unclear" in figure.get_by_role("alert").inner_text()
 
 
 def test_a_model_page_takes_data_or_gives_the_command(page, address, pages):

@@ -7,6 +7,8 @@ import { root, wrapped } from "./grid.js";
 
 const MAX_CHARACTERS = 200000;
 const TOO_MUCH = "That is too much for a figure; the command “derivations fit” takes any size.";
+const COMMA =
+  "A comma between digits is unclear here: write 1200 or 1.2, and part values with spaces.";
 const THOUSANDS = /^[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?(×\d+)?$/;
 
 export class OutOfRange extends BadInput {}
@@ -72,10 +74,12 @@ function spelledOut(word, column) {
   return isRun && [...word].every(isLabel) ? [...word] : word;
 }
 
-/** Without the brackets, quotes and heading that a list brings along from code or from a table. */
+/** Without what a list brings along from code, a table or a PDF: brackets, quotes, a heading. */
 function bare(text, columns) {
   const isHeading = (line) => line.split(/[\s,;]+/).join() === columns.map((c) => c.name).join();
   return text
+    .replace(/\p{Cf}|^ *\[\d+\](?= +[^\s[])/gmu, "") // R starts each line with an index
+    .replaceAll("–", "-")
     .replace(/^\s*(?:[a-z_]\w*\s*(?:=|<-)\s*)?(?:(?:c|(?:np\.)?array)(?=\())?/i, "")
     .replace(/[\])}]\s*[,;]?\s*[[({]|⏎/g, "\n")
     .replace(/(?<!\d)[[\](){}"'“”‘’]|[[\](){}"'“”‘’](?!\d)/g, "")
@@ -85,25 +89,42 @@ function bare(text, columns) {
     .trim();
 }
 
+/** "7 heads, 3 tails" as "heads×7 tails×3", if the whole text is such counts. */
+function tallied(text, column) {
+  const pairs = [...text.matchAll(/(\d+)[ \t]*(\p{L}+)(?:[\s,;]+(?:and\s+)?|$)/gu)];
+  const isTally = pairs.every(([, , label]) => labelOf(label, column) !== undefined);
+  if (!isTally || pairs.map(([whole]) => whole).join("") !== text) return text;
+  return pairs.flatMap(([, count, label]) => (+count ? `${label}×${count}` : [])).join(" ");
+}
+
+function refuseCommas(text) {
+  if (/[^,\s][\s;]+[^,\s]|, /.test(text) && /\d,\d/.test(text)) throw new BadInput(COMMA);
+}
+
+/** The pieces of a text for one column. */
+function valuesOf(text, column) {
+  text = tallied(text, column);
+  if (THOUSANDS.test(text)) throw new BadInput(COMMA);
+  refuseCommas(text);
+  const lines = text.split(/\s*\n\s*/);
+  if (lines.length > 1 && lines.every((line) => /^[^\s,;×]+[\s,;]+[^\s,;×]+$/.test(line)))
+    throw new BadInput("This looks like two columns: paste one, or write each as value × count.");
+  return text.split(/[\s,;]+/).flatMap((word) => spelledOut(word, column));
+}
+
 /** One column is a list of values; several are one row a line. "× 20" repeats a value or row. */
 export function readRows(text, columns, known) {
   if (text.length > MAX_CHARACTERS) throw new BadInput(TOO_MUCH);
   text = bare(text, columns);
-  const otherSeparators = columns.length === 1 && /[^,\s][\s;]+[^,\s]|, /.test(text);
-  if ((columns.length === 1 && THOUSANDS.test(text)) || (otherSeparators && /\d,\d/.test(text)))
-    throw new BadInput(
-      "A comma between digits is unclear here: write 1200 or 1.2, and part values with spaces.",
-    );
   if (/[,;][ \t]*[,;]/.test(text)) throw new BadInput("A value is missing between two separators.");
   const noun = columns.length === 1 ? "Value" : "Row";
   const pieces = (
-    columns.length === 1
-      ? text.split(/[\s,;]+/).flatMap((word) => spelledOut(word, columns[0]))
-      : text.split(/\s*\n\s*/)
+    columns.length === 1 ? valuesOf(text, columns[0]) : text.split(/[,;]?\s*\n\s*|[,;]$/)
   ).filter(Boolean);
   if (!pieces.length) throw new BadInput("There are no values.");
   return pieces.map((piece, i) => {
     const place = `${noun} ${i + 1}: `;
+    refuseCommas(piece);
     const parts = piece.split("×");
     const isCountFirst = parts.length === 2 && labelOf(parts[1], columns[0]) !== undefined;
     const [row, times = "1", ...more] = isCountFirst ? parts.reverse() : parts;
