@@ -287,3 +287,25 @@ def test_the_function_at_the_map_is_named_as_such():
 def test_a_faulty_loss_is_refused_in_plain_words(lines, message):
     with pytest.raises(InputError, match=message):
         derivations.define(POISSON + lines)
+
+
+def test_a_quantity_has_the_heavy_tails_of_a_marginal_that_is_integrated():
+    text = """
+        likelihood = "Normal(m, var=v)"
+        prior = { m = "1", v = "1 / v" }
+        observed.x = "(-inf, inf)"
+        unknown = { m = "(-inf, inf)", v = "(0, inf)" }
+        quantity.q = "2 * m + 1"
+    """
+    result = fitted(text, [1, 2, 6], {})  # a t with two degrees of freedom
+    assert (result.posterior_mean["q"], result.posterior_var["q"]) == (approx(7), None)
+
+
+def test_rounding_far_out_does_not_hide_that_every_inner_integral_diverges():
+    text = """
+        likelihood = "Poisson(l * (1 + r))"
+        prior = { l = "1 / l", r = "1 / r" }
+        observed.x = "{0, 1, ...}"
+        unknown = { l = "(0, inf)", r = "(0, inf)" }
+    """
+    assert fitted(text, [0, 0], {}).proper is False

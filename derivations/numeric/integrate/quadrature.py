@@ -72,7 +72,9 @@ def integrals(line: Slices, powers: int = 0) -> Integrals:
     noise = SUM_OF_ROUNDINGS * np.abs(shift)
     is_known = errors[0] <= vouched_error(shift) + noise * (noise > FAR_DOWN)
     log_mass = np.where(is_known, shift + np.log(mass[0]), np.nan)
-    log_mass = np.where((noise > 1) & (shift < 0), shift, log_mass)
+    # Inner integrals may diverge wherever rounding does not hide it.
+    far_down = np.where((without_rays == np.inf) & line.outer & (size == 1), np.inf, shift)
+    log_mass = np.where((noise > 1) & (shift < 0), far_down, log_mass)
     return Integrals(rays, panels, tails, np.where(shift > -np.inf, log_mass, without_rays), errors)
 
 

@@ -33,6 +33,7 @@ MAX_NUMBERS = 2
 USUAL_LEVELS = np.linspace(0.1, 0.9, 9)
 SCANNED_LEVELS = 1 / (1 + np.exp(-np.linspace(-25, 25, 1_001)))
 OUTWARD = 1.1 ** np.arange(1, 100)  # steps beyond them, in a tail of the smallest probabilities
+NESTED_REACH = 1e24  # farther out an inner integral misses its peak, and a heavy tail seems to end
 NO_VALUE = "it has no value for some values of the unknowns that the posterior allows"
 _SIDE, _PLACE, _SIZE = "#side", sp.Symbol("#place"), sp.Dummy(positive=True)
 
@@ -264,14 +265,16 @@ def _surface(number: Number, marginal: Univariate, known: Values) -> Surface:
     low, high = (sp.S(end) if np.isinf(end) else sp.Symbol(key) for key, end in ends.items())
     span, known = Interval(low, high, *[range_.discrete] * 3), {**known, **ends}
     switches = [replace(switch, known=known) for switch in bounds(sp.Symbol(name), span)]
+    usual, reach = np.unique(marginal.quantile(USUAL_LEVELS[::4])), np.inf
     if isinstance(marginal, Marginal):
         switches += kinks_at(name, marginal.exact().breaks[0])
+        reach = NESTED_REACH * (1 + np.abs(usual).max()) if marginal.exact().outer else reach
     return Surface(
-        lambda point: [marginal.log_density(point[name])],
+        lambda at: [np.where(np.abs(at[name]) > reach, np.nan, marginal.log_density(at[name]))],
         tuple(switches),
         {name: range_ if isinstance(range_, Finite) else span},
         known,
-        np.unique(marginal.quantile(USUAL_LEVELS[::4])),
+        usual,
     )
 
 
