@@ -89,7 +89,8 @@ class Estimators:
         if result := self._sources.derivation.results.get(target):
             value = self._sources.closed.value(result.main.value)
             if value is None:
-                return Answer(why="No values of the unknowns give the sample's moments.")
+                why = "No values of the unknowns give the sample's moments."
+                return Answer(why="" if target.unknown in self._model.quantities else why)
             return self._closed(target) or Answer(value.item(), CLOSED_FORM, OUT_OF_RANGE)
         estimand, values = (
             self._model.estimand(target.unknown),

@@ -152,6 +152,8 @@ def pasted_lines(derivation: Derivation, result: Result) -> Iterator[CheckedLine
         pointless = (c.when for c in result.cases if c.status == "unbounded" and c.value is None)
         is_partial = result.target.kind in (*ERRORS, "crlb", "estimate", "max_log_likelihood")
         given = result.main.when if is_partial else sp.true
+        if result.cases[-1].status == "improper":  # that case has its own check
+            given = sp.Or(*(case.when for case in result.cases[:-1]))
         tally = Tally(
             Assertion(result.target, formula, given, tuple(pointless), support=sp.true),
             in_floats=_is_needed_in_floats(result),

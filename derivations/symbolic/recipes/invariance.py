@@ -54,7 +54,7 @@ def at_the_mle(board: Board, formula: sp.Expr, only_inside: bool = False) -> lis
         limits = (u.span for u in unknowns if only_inside)
         within = (inside(r).contains(x) for r, x in zip(limits, point.values(), strict=False))
         if is_finite(value):
-            when = simplified(board.facts, *(case.when for case in cases), *within, *_domain(value))
+            when = simplified(board.facts, *(case.when for case in cases), *within, *domain(value))
             found += [Case(when, _tidied(value, board.facts.given(when)))] * (when != sp.false)
     if not found:
         raise NoRule("it has no value at the MLE")
@@ -80,7 +80,7 @@ def _unique_cases(board: Board, unknown: Variable) -> list[Case]:
     return [closed_case(c, target, board.model) for c in result.cases if c.status == "unique"]
 
 
-def _domain(value: sp.Expr) -> list[sp.Basic]:
+def domain(value: sp.Expr) -> list[sp.Basic]:
     """Where no denominator is zero and every log has a value."""
     below = (power.base for power in value.atoms(sp.Pow) if power.exp.is_negative)
     logs = (relation(log.args[0], POSITIVE) for log in value.atoms(sp.log))

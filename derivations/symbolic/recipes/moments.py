@@ -17,6 +17,7 @@ from derivations.symbolic.algebra.roots import roots
 from derivations.symbolic.board import Board
 from derivations.symbolic.collect.statistics import Statistics
 from derivations.symbolic.no_rule import Diverges, NoRule
+from derivations.symbolic.recipes.invariance import domain
 from derivations.symbolic.records import Case, say
 from derivations.symbolic.repeated.row import Rows
 from derivations.symbolic.unknowns import symbols
@@ -103,5 +104,6 @@ def _write(board: Board, equations: Solution, solution: Solution, finite: sp.Bas
         board.conclude(target, Case(when, value), has_gaps=when != sp.true)
     for name, quantity in board.model.quantities.items():
         target, value = Target("moments", name), quantity.xreplace(solution)
-        board.step(say("Put the estimates into the function."), target, value, given=when)
-        board.conclude(target, Case(when, value), has_gaps=when != sp.true)
+        own = simplified(board.facts, when, *domain(value))
+        board.step(say("Put the estimates into the function."), target, value, given=own)
+        board.conclude(target, Case(own, value), has_gaps=own != sp.true)
