@@ -20,6 +20,7 @@ from derivations.formula.arrays import is_array, shape_of
 from derivations.formula.evaluate import ELEMENTWISE, evaluate
 from derivations.formula.evaluate_numbers import is_of_n_by_n
 from derivations.formula.functions import OF_NUMBERS
+from derivations.formula.logs import Exp, Log
 from derivations.formula.nodes import OF_ALL_ROWS, N, names_in
 from derivations.formula.values import COUNTS, Array, Values
 
@@ -87,8 +88,10 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     **{kind: _rounded(ELEMENTWISE[kind]) for kind in _RELATIONS},
     **{kind: ELEMENTWISE[kind] for kind in (sp.And, sp.Or, sp.Not, sp.Transpose)},
     sp.Add: _total,
+    nodes.Terms: _total,
     sp.Pow: lambda base, power: mp.inf if base == 0 and power < 0 else base**power,
     sp.exp: _exp,
+    Exp: _exp,
     sp.Abs: abs,
     sp.Min: min,
     sp.Max: max,
@@ -176,6 +179,8 @@ class Precise:
                 if rest == 0 or any(x == 0 and f.has(nodes.Where) for f, x in factors.items()):
                     return mp.mpf(0)  # as in floats: 0·log 0, and a row outside its group
                 return mp.fprod(map(at, node.args))
+            case Log() if at(node.args[0]) > 0:  # floats keep the log of what cancels to 0 here
+                return mp.log(at(node.args[0]))
             case sp.Piecewise():
                 return at(nodes.Where.of(node))
             case nodes.Where() | nodes.MatrixWhere():
