@@ -104,6 +104,10 @@ def _of_settled(relation: Relation, quantities: Quantities) -> Iterator[Attempt]
         log = Target("log_posterior").symbol if is_whole_posterior(inner, model) else relation.left
         relation = replace(relation, left=log)
     head = target_of(relation.left, model)
+    if head and head.kind == "predictive":  # the x of p(x | D) is the new one
+        news = {node: node for node in relation.right.atoms(*OF_ALL_ROWS)}
+        news |= {column.symbol: column.new for column in model.columns if not column.lag}
+        relation = replace(relation, right=relation.right.xreplace(news))
     if model.latents and _is_of_step(relation, model):
         yield from _identities(relation, quantities)
         for kind in ("em", "em_map")[: 1 + bool(model.priors)]:

@@ -7,10 +7,10 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.claims.verdicts import Judgement
-from derivations.documents import excuses, worked
+from derivations.documents import excuses, qualified, worked
 from derivations.documents.cutting import Chain, Member
 from derivations.documents.ordinary import ordinary_data
-from derivations.documents.relations import Relation
+from derivations.documents.relations import LOG, Relation
 from derivations.documents.sides import Sides
 from derivations.documents.verdicts import Found, Judges
 from derivations.formula.nodes import names_in
@@ -29,12 +29,15 @@ class Context:
         self._provisos: dict[sp.Basic, sp.Basic] = {}  # by left side: the last "if" that it had
         self._values: dict[sp.Basic, sp.Basic] = {}  # the latest that were given for an example
         self._example_line = 0  # the latest that held for an example's numbers
+        self._log = ""  # what ℓ has last been shown to stand for, if not the log-likelihood
 
     def note_setting(self, relation: Relation) -> None:
         if not relation.left.is_number and relation.right.is_number:
             self._values[relation.left] = relation.right
 
-    def note_condition(self, relation: Relation) -> None:
+    def note_right(self, relation: Relation) -> None:
+        if relation.left == LOG.symbol:
+            self._log = ""
         if relation.given != sp.true:
             self._provisos[relation.left] = relation.given
 
@@ -53,7 +56,7 @@ class Context:
         return is_near and bool(re.search(r"[3-9]|\d\.?\d", member.text))
 
     def holding(self, options: tuple[Relation, ...], chain: Chain) -> Found | None:
-        """Under a condition that was given before or goes unsaid, or with letters given anew."""
+        """Under a condition that was given before or goes unsaid, or as the prose explains it."""
         premise, _ = excuses.condition(chain.premise, self.sides, None)
         conditions = (premise, self._provisos.get(options[0].left, sp.true))
         meant = {
@@ -69,12 +72,15 @@ class Context:
             meant[said] = [replace(each, given=each.given & given) for each in options]
         if chain.posterior:
             quantities = self.judges.under(sp.true)
-            renamed = (excuses.as_posterior(each, chain.posterior, quantities) for each in options)
-            meant[f"The text has given {chain.posterior} to the posterior."] = [
-                *filter(None, renamed)
-            ]
-        for said, readings in meant.items():
+            given_anew = (excuses.as_posterior(x, chain.posterior, quantities) for x in options)
+            said = f"The text has given {chain.posterior} to the posterior."
+            meant[said] = [*filter(None, given_anew)]
+        meant |= qualified.readings(options, chain, self.sides.model)
+        log = chain.qualifiers.log or self._log
+        renaming, renamed = qualified.with_letter_as(log, options, chain, self.sides.model)
+        for said, readings in (*meant.items(), (renaming, renamed)):
             if readings and (found := self.judges.holding(tuple(readings), sp.true)):
+                self._log = log if said == renaming else self._log
                 return found._replace(note=f"{said} {found.note}".strip())
         return None
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from derivations.documents.macros import blanked
 from derivations.documents.passages import DISPLAYS, Passage
+from derivations.documents.qualifiers import Qualifiers
 from derivations.formula.written.spelling import BRACED
 
 PROSE_REACH = 3  # lines after "as n → ∞" or "if k > 0" that it may speak of
@@ -19,7 +20,7 @@ _SUPPOSING = ("if", "when", "whenever", "provided", "unless", "since", "suppose"
 _WORDS = (
     "where|with|and|or|so|hence|thus|then|therefore|since|because|by|using|let|set|setting|gives|"
     r"giving|get|is|are|that|as|at|we|have|now|solve|solving|the|of|to|i\.e\.|s\.t\.|otherwise"
-    "|independently|here"
+    "|independently|here|be|been|being|denotes?|has|had|than|which|from|equals?|yields|means"
 )
 _DECORATION = (
     rf"\\(?:label|tag\*?|hspace\*?|vspace|[hv]?phantom|color|eqref|ref)\s*{BRACED}|\{{\}}(?![_^])"
@@ -93,6 +94,7 @@ class Chain:
     posterior: str = ""
     is_supposed: bool = False  # it comes after "if"
     place: str = ""  # an equation that has just been called the critical point, or substituted
+    qualifiers: Qualifiers = field(default_factory=Qualifiers)
 
 
 class Token(NamedTuple):
@@ -236,10 +238,10 @@ class _Prose:
 
     def __init__(self) -> None:
         self._limit = self._premise = self._place = ("", 0)
-        self._posterior, self._is_supposing, self._line = "", False, 0
+        self._posterior, self._is_supposing, self._passage = "", False, Passage("")
 
     def note(self, passage: Passage, pieces: list[Piece]) -> None:
-        text, self._line = trimmed(passage.text), passage.line
+        text, self._passage = trimmed(passage.text), passage
         goes_on = self._is_supposing and passage.before in ("and", "or")
         self._is_supposing = goes_on or passage.before in _SUPPOSING
         if not passage.display and _LIMIT.search(text):
@@ -252,9 +254,12 @@ class _Prose:
             self._posterior = text
 
     def new_chain(self) -> Chain:
-        said = self._limit, self._premise, self._place
-        limit, premise, place = (text * (self._line <= line + PROSE_REACH) for text, line in said)
-        return Chain([Member("")], limit, premise, self._posterior, self._is_supposing, place)
+        said, here = (self._limit, self._premise, self._place), self._passage
+        limit, premise, place = (text * (here.line <= line + PROSE_REACH) for text, line in said)
+        supposed = self._is_supposing
+        return Chain(
+            [Member("")], limit, premise, self._posterior, supposed, place, here.qualifiers
+        )
 
 
 class _Cutter:

@@ -10,7 +10,7 @@ from string import ascii_lowercase
 import sympy as sp
 
 from derivations.claims.verdicts import Verdict
-from derivations.documents import excuses, worked
+from derivations.documents import excuses, qualified, worked
 from derivations.documents.context import Context
 from derivations.documents.cutting import Chain, Member
 from derivations.documents.equations import is_equation
@@ -176,7 +176,7 @@ class Marker:
             is_worked = not (held or excuse) and self.context.is_in_example(member)
             if is_worked and (numbers := self.context.example(options, member)):
                 return _said(text, member, "right", f"it holds for {numbers}")
-            if excuse and not held:
+            if not held and (excuse := excuse or qualified.doubt(options[0], chain, self.model)):
                 raise InputError(excuse)
             found = held or self.context.special_case(options, member.line)
             found = found or self.judges.verdict(options, sp.true)
@@ -196,7 +196,7 @@ class Marker:
         self._note_context(relation)
         self._is_solved = bool(line) and is_equation(relation, self.model)
         if line:
-            self.context.note_condition(relation)
+            self.context.note_right(relation)
         return line
 
     def _blamed(self, line: Line, relation: Relation) -> Line:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from derivations.documents.macros import (
     without_definitions,
     without_environments,
 )
+from derivations.documents.qualifiers import Narration, Qualifiers
 from derivations.errors import InputError, located
 
 MAX_BYTES = 500_000
@@ -38,7 +40,10 @@ _LAYOUT = rf"\\(?:begin|end)\s*\{{(?!{DISPLAYS})[^{{}}]*\}}"  # lists and frames
 _UNSEEN = r"(?sm)<!--.*?(?:-->|\Z)|<(script|pre|code)\b.*?(?:</\1>|\Z)|^ *(?:> ?)+|^:label:[^\n]*"
 _SPAN = r"\$`([^`\n]+)`\$|(?<!`)(`++)(?:[^`\n]|\n(?!\n))+\2"  # GitHub's mathematics, or code
 _CODE_DIRECTIVE = re.compile(r"\{\.?(?:code|r\b|python|julia|stan|bash|raw|ojs)|[^{]|$")
-_STEP_LABEL = r"(?m)^[ \t]*(?:\(?[a-z]\)|\(?\d+[.)]|\([ivx]+\)|[*•]|[A-Za-z][\w .'-]*:)(?=\s)"
+_STEP_LABEL = (
+    r"(?m)^[ \t]*(?:\(?[a-z]\)|\(?\d+[.)]|\([ivx]+\)|[*•]|[A-Za-z][\w .'-]*:"
+    r"|[A-Za-z]{2,}(?: [a-z]+)* [a-z]{4,},)(?=\s)"
+)
 _REMARK = r"(?m)(?:#|//|<-+ |←|(?<= )[(\[](?:[a-z]+ )+[a-z']+[)\]]\s*$(?<=[a-z]{3}[)\]])).*"
 
 
@@ -51,6 +56,7 @@ class Passage(NamedTuple):
     plain: bool = False
     before: str = ""
     after: str = ""
+    qualifiers: Qualifiers = Qualifiers()
 
 
 def read_file(path: Path) -> list[Passage]:
@@ -79,8 +85,7 @@ def _decoded(content: bytes, suffix: str) -> str:
 def passages(text: str, suffix: str) -> list[Passage]:
     text = re.sub(r"\r\n?", "\n", text)
     if suffix == ".txt":
-        lines = enumerate(blanked(_REMARK, blanked(_STEP_LABEL, text)).split("\n"), 1)
-        return [Passage(line, number, plain=True) for number, line in lines if line.strip()]
+        return list(_in_plain(text))
     is_tex = suffix == ".tex"
     text = blanked(_NOT_TYPESET, _uncommented(text)) if is_tex else _without_code(text)
     text, macros = without_definitions(without_environments(text))
@@ -88,17 +93,30 @@ def passages(text: str, suffix: str) -> list[Passage]:
         if not macro.arguments and re.fullmatch(r"\s*\\(?:(?:begin|end)\{.*|[][])\s*", macro.body):
             text = re.sub(re.escape(name) + "(?![A-Za-z])", macro.body.replace("\\", r"\\"), text)
     breaks = [found.start() for found in re.finditer("\n", text)]
+    spans, narration = list(_in_latex(text) if is_tex else _in_markdown(text)), Narration()
+    edges = [0, *(edge for span in spans for edge in span[:2]), len(text)]
+    prose = pairwise(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     found = []
-    for start, end, display in _in_latex(text) if is_tex else _in_markdown(text):
+    for (start, end, display), around in zip(spans, prose, strict=True):
         line, formula = bisect(breaks, start - 1) + 1, text[start:end]
         with located(f"line {line}"):
             formula = expanded(formula if is_tex else _unescaped(formula), macros)
         display = display or formula.startswith(r"\displaystyle")
-        found.append(Passage(formula, line, display, False, *_words_beside(text, start, end)))
+        beside, said = _words_beside(text, start, end), narration.leading_to(formula, *around)
+        found.append(Passage(formula, line, display, False, *beside, said))
         for words in re.finditer(r"intertext *\{.*", formula):
             at = line + formula.count("\n", 0, words.start())
             found += [Passage(inner, at, False) for inner in words[0].split("$")[1::2]]
     return found
+
+
+def _in_plain(text: str) -> Iterator[Passage]:
+    """A line's own words qualify it, its label and remark included."""
+    narration, steps = Narration(), blanked(_REMARK, blanked(_STEP_LABEL, text)).split("\n")
+    for number, (step, whole) in enumerate(zip(steps, text.split("\n"), strict=True), 1):
+        said = narration.leading_to("." * ("=" in step), whole, "")
+        if step.strip():
+            yield Passage(step, number, plain=True, qualifiers=said)
 
 
 def _words_beside(text: str, start: int, end: int) -> tuple[str, str]:

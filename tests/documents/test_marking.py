@@ -54,6 +54,31 @@ DOCUMENTS = {
         Had we seen others, $\hat r_{ML} = 0.7$. unread
         If $a = 2$, then $\hat r_{MAP} = (n + 1) / (b + T)$. definition right
     """,
+    "qualified": r"""
+        Dropping constants, $\log p(r \mid D) = (a + n - 1) \log r - (b + T) r$. right
+        Ignoring constants, $\log p(r \mid D) = (a + n) \log r - (b + T) r$. wrong
+        Hence $p(r \mid D) = r^{a + n - 1} e^{-(b + T) r}$ up to a constant, for $T$ right
+        being $T = \sum_i x_i$. definition
+        The Bayes estimator is $\hat r = (a + n) / (b + T)$, right
+        but not $\hat r_{MAP} = (a + n) / (b + T)$. follows
+        The MLE is $\hat r = (n - 2) / T$. wrong
+        An unbiased estimator is $\hat r = (n - 1) / T$. unread
+        Asymptotically, $\mathrm{Var}(\hat r_{ML}) = r^2 / n$. unread
+        Exactly, $\mathrm{Var}(\hat r_{ML}) = r^2 / n$. wrong
+        Under a flat prior, $E[r \mid D] = (n + 1) / T$. unread
+        Then $p(x \mid D) = (a + n) (b + T)^{a + n} / (b + T + x)^{a + n + 1}$, right
+        or $p(x_* \mid D) = (a + n) (b + T)^{a + n} / (b + T + x_*)^{a + n}$. wrong
+    """,
+    "renamed": r"""
+        We could take the negative log-likelihood. Instead, we differentiate:
+        $\ell'(r) = \sum_i x_i - n / r$. wrong
+        The negative log-likelihood is $\ell(r) = r \sum_i x_i - n \log r$. right
+        Its slope is $\ell'(r) = \sum_i x_i - n / r$. right
+        Take the log of the posterior: $l(r) = (a + n - 1) \log r - (b + n \bar x) r$. right
+        So $l'(r) = (a + n - 1) / r - b - n \bar x = 0$. right right
+        Again, $\ell(r) = n \log r - r \sum_i x_i$, right
+        and $\ell''(r) = -(a + n - 1) / r^2$. wrong
+    """,
     "letters": r"""
         $\log a^k = k \log a$, $\log(a + k) = k \log a$, $h(2 r) = 2 h(r)$ right unread unread
         $\frac{d\ell}{dr}(r) = n / r - n.\bar x$, $\frac{dL}{dr} = 0$ right right
@@ -127,6 +152,31 @@ def test_an_unread_line_fails_only_a_strict_check(folder, command):
     assert derivations.check_files("waits.toml", "class/good.txt")
     (folder / "empty.md").write_text("No mathematics.")
     assert derivations.check_files("waits.toml", "empty.md").exit_code == 3
+
+
+def test_a_hat_is_the_moment_estimate_only_while_the_text_speaks_of_moments():
+    model = parse_model(
+        'likelihood = "1 / t"\nobserved.x = "[0, t]"\nunknown.t = "(0, inf)"', "ends", "ends"
+    )
+    text = (
+        "## The method of moments\n"
+        r"So $\hat t = 2 \bar x$, with $\mathrm{Var}(\hat t) = t^2 / (3 n)$. "
+        r"By maximum likelihood, $\hat t = 2 \bar x$."
+    )
+    lines = marked(Judges(model, None), "ends", passages(text, ".md")).lines
+    assert [line.verdict for line in lines] == ["right", "right", "wrong"]
+
+
+def test_a_log_likelihood_that_cancels_in_floats_is_not_accused():
+    model = derivations.load("logistic-regression")
+    claim = r"-\ell(\beta) = \sum_i [\log(1 + e^{x_i^T \beta}) - y_i x_i^T \beta]"
+    assert derivations.check(model, claim)
+
+
+def test_words_in_plain_working_are_no_products_of_letters(judges):
+    text = "Let T = sum x_i be the total\nTaking logs, ln L = n ln(r) - r T"
+    lines = marked(judges, "plain", passages(text, ".txt")).lines
+    assert [line.verdict for line in lines] == ["definition", "right"]
 
 
 def test_a_claim_may_be_written_as_in_a_document():

@@ -210,8 +210,8 @@ class _Scanner:
 
 
 def _is_one_subscript(letters: str) -> bool:
-    """S_xy and x_ij have one, but x_iy is a product."""
-    return letters[0] not in "ij" or set(letters) <= set("ijk")
+    """S_xy and x_ij have one, but x_iy and S_NX are products."""
+    return not re.match("[ij]|[nN][A-Z]$", letters) or set(letters) <= set("ijk")
 
 
 def _paired(found: list[Token]) -> Iterator[Token]:

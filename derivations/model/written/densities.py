@@ -135,7 +135,8 @@ class Densities(Estimates):
         is_averaged = self.has_prior and not (own | held)
         if self.has_prior and (own | held) and own | held != unknowns:
             return None
-        if roles == {"new"} and has_data and not (own | held):
+        is_new = roles == {"new"} or (roles == {"either"} and "all" in {a.role for a in given})
+        if is_new and has_data and not (own | held):
             return self.target("predictive")
         is_whole = {argument.name for argument in columns} >= observed
         is_latent = {argument.name for argument in columns} & {z.name for z in self.model.latents}
