@@ -296,3 +296,9 @@ def test_a_density_that_is_infinite_at_every_row_names_a_point_only_for_one_row(
     several, one = problem(of, rows).mle, problem(of, rows[:1]).mle
     assert (several.status, several.points) == ("unbounded", ())
     assert (one.status, one.points) == ("unbounded", ({"m": rows[0]},))
+
+
+@pytest.mark.parametrize("x", [[2, 2, 3], [2, 3, 4, 3], [4, 6, 3, 4, 2, 5, 7, 4]])
+def test_counts_that_vary_less_than_a_poisson_give_a_negative_binomial_no_maximum(x):
+    of = model("NegativeBinomial(k, k / (k + m))", COUNTS, dict.fromkeys("km", POSITIVE))
+    assert problem(of, x).mle.status == "none"

@@ -92,25 +92,27 @@ def slackened(
 ) -> Asymptote | Climbs | None:
     """What the tethered path does; `end` is that of a free climb. A peak is returned as a climb."""
     at = climb(objective, origin[None], diagonal(scales)[None][:, :, free], rounds=0)
-    path: list[Array] = []
+    path, near_top = list[Array](), 0
     for tether in TETHERS:
         tethers = free * tether / scales**2
         at = climb(_tethered(objective, origin[None], tethers), at.z, at.frame)
         if at.is_narrow(RESOLVED)[0]:
             break
-        if path or (tether < 0.01 and values_at(objective, at.z)[0] > end.value[0] - NEAR_TOP):
-            path.append(at.z[0])
-        if len(path) < 3:
+        path.append(at.z[0])
+        if near_top or (tether < 0.01 and values_at(objective, at.z)[0] > end.value[0] - NEAR_TOP):
+            near_top += 1
+        if near_top < 3:
             continue
-        last = np.array(path[-3:])
-        moves = np.nan_to_num(np.diff(last, axis=0) / scales)
-        earlier, later = np.abs(moves).max(axis=1)
-        gains = np.diff(values_at(objective, last))
-        if (
-            later > RUNNING * earlier
-            and LIMIT_GAINS[0] * gains[0] < gains[1] < LIMIT_GAINS[1] * gains[0]
-        ):
-            return _limit(objective, last, moves[1], at)
+        # Rounding may be what stopped the last stage, and then the three before it tell more.
+        for last in map(np.array, [path[-4:-1]] * int(at.noise[0] > LEVEL) + [path[-3:]]):
+            moves = np.nan_to_num(np.diff(last, axis=0) / scales)
+            earlier, later = np.abs(moves).max(axis=1)
+            gains = np.diff(values_at(objective, last))
+            if (
+                later > RUNNING * earlier
+                and LIMIT_GAINS[0] * gains[0] < gains[1] < LIMIT_GAINS[1] * gains[0]
+            ):
+                return _limit(objective, last, moves[1], at)
         if later < MINOR * max(earlier, NEAR_TOP):
             return _curved_ridge(objective, at, scales, tethers) or climb(objective, at.z, at.frame)
     return None
