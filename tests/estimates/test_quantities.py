@@ -309,3 +309,13 @@ def test_rounding_far_out_does_not_hide_that_every_inner_integral_diverges():
         unknown = { l = "(0, inf)", r = "(0, inf)" }
     """
     assert fitted(text, [0, 0], {}).proper is False
+
+
+def test_a_posterior_does_not_end_where_rounding_loses_it():
+    text = """
+        likelihood = "Weibull(shape=k, scale=s)"
+        prior = { k = "1 / k", s = "1 / s" }
+        observed.x = "(0, inf)"
+        unknown = { k = "(0, inf)", s = "(0, inf)" }
+    """
+    assert fitted(text, [2, 2], {}).proper is False  # the marginal of k is flat

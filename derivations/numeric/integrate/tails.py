@@ -68,6 +68,7 @@ def tails_of(rays: Rays, z: Array, values: Array) -> Tails:
     rounding = np.where(anchor == rays.end, np.log(np.abs(offset)) - distances, 0.0)[:, 3]
     height = heights[:, 3] + np.where(np.isfinite(rate), rate * rounding, 0.0)
     height = np.where(heights[:, 3] < values[:, 0] - DEAD, -np.inf, height)
+    height = np.where(count == 1, values[:, 0], height)  # nothing is known beyond the peak
     blur = np.where(count < values.shape[1], BLUR_NEAR_LOSS, BLUR)
     # A factor such as log x makes the rate settle as 1/u; exp(−u²) makes it grow for ever.
     before, last = (bends / (gaps[:, 1:] + gaps[:, :-1]) * 2 * z[:, 1:3]).T
