@@ -104,7 +104,10 @@ def slackened(
         if near_top < 3:
             continue
         # Rounding may be what stopped the last stage, and then the three before it tell more.
-        for last in map(np.array, [path[-4:-1]] * int(at.noise[0] > LEVEL) + [path[-3:]]):
+        is_lost = (
+            LEVEL < at.noise[0] and np.ptp(values_at(objective, np.array(path[-3:]))) < NEAR_TOP
+        )
+        for last in map(np.array, [path[-4:-1]] * int(is_lost) + [path[-3:]]):
             moves = np.nan_to_num(np.diff(last, axis=0) / scales)
             earlier, later = np.abs(moves).max(axis=1)
             gains = np.diff(values_at(objective, last))
