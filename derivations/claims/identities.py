@@ -19,6 +19,7 @@ from derivations.verify.findings import (
     PLAIN,
     Finding,
     at_each_point,
+    cancelling,
     errors_of,
     every,
     largest,
@@ -134,7 +135,8 @@ def _matched(claimed: Array, expected: Array, scaled: bool) -> Array:
 def _floor(claim: Identity, trial: Trial, true: Truth, values: Values) -> Array:
     """The size of what may cancel: the terms of a sum, or 1 for a log or a numeric derivative."""
     terms = [term for side in (claim.value, claim.against) for term in summands(side)]
-    sizes = [largest(read(term, trial, true, values)) for term in terms if len(terms) > 2]
+    terms = [*terms * (len(terms) > 2), *cancelling(claim.value, claim.against)]
+    sizes = [largest(read(term, trial, true, values)) for term in terms]
     least = float(claim.up_to_constant or claim.roughness > 1)
     if claim.up_to_constant and not claim.target.traits.is_log:
         sizes = []

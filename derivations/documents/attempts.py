@@ -60,7 +60,7 @@ def attempts(relation: Relation, quantities: Quantities) -> Iterator[Attempt]:
     model = quantities.model
     relation = _of_all_entries(relation, model)
     if is_family(relation.right) and is_statistic(relation.left, model):
-        yield _over_samples(relation, model)
+        yield _over_samples(relation, quantities)
         return
     is_named = relation.left.is_symbol or isinstance(relation.left, ArgMax)
     if isinstance(relation.right, ArgMax) and is_named:
@@ -86,12 +86,16 @@ def identities_of(relation: Relation, quantities: Quantities) -> Iterator[Identi
         yield from (claim for claim, *_ in found if isinstance(claim, Identity))
 
 
-def _over_samples(relation: Relation, model: Model) -> Attempt:
-    """The distribution of a statistic, as in x̄ ∼ N(μ, σ²/n)."""
+def _over_samples(relation: Relation, quantities: Quantities) -> Attempt:
+    """The distribution of a statistic, as in x̄ ∼ N(μ, σ²/n) or μ̂ ∼ N(μ, σ²/n)."""
+    model, left = quantities.model, _settled(relation.left, "mle", quantities)
+    (statistic,), _, found = quantities.written_out(sp.Tuple(left))
+    if found:
+        raise InputError(f"it needs a formula for {found[0]}, and none was derived")
     member, name = relation.right, "t'" if "t" in model.scope().names else "t"
     point = sp.Symbol(name, integer=member.support.discrete or None, real=True)
     formula, inside = density_of(member, point)
-    equation = sp.Eq(DensityOf(relation.left, point), formula, evaluate=False)
+    equation = sp.Eq(DensityOf(statistic, point), formula, evaluate=False)
     return Attempt(Working(LOG, equation, relation.given & inside))
 
 

@@ -15,6 +15,7 @@ from derivations.formula.arrays import INDEX, is_zero
 from derivations.formula.integrals import Average, Integral
 from derivations.formula.nodes import OF_ALL_ROWS, N, RowMin, bare_names, indicator, names_in
 from derivations.formula.operators import Derivative
+from derivations.formula.statistics import degree
 from derivations.formula.written.spelling import in_words
 from derivations.model.model import Model
 from derivations.model.questions import GUESS
@@ -85,6 +86,13 @@ def condition(text: str, sides: Sides, variable: sp.Basic | None) -> tuple[sp.Ba
     return sp.true, "" if re.search(_RANGE, text) else f"its condition {text} could not be read"
 
 
+def _may_be_rough(relation: Relation, model: Model) -> bool:
+    """A linear statistic of Normal rows needs no approximation, unless estimates are put in."""
+    families = {member.family.name for member in model.named_likelihoods.values()}
+    degrees = [degree(side, frozenset(x.name for x in model.observed)) for side in relation.sides]
+    return families != {"Normal"} or degrees != [1, 0] or bool(targets_in(relation.sides, model))
+
+
 def excuse(relation: Relation, model: Model, is_supposed: bool) -> str:
     """Why a relation that does not hold in general may yet be no slip."""
     left, right = relation.sides
@@ -98,7 +106,7 @@ def excuse(relation: Relation, model: Model, is_supposed: bool) -> str:
     if is_supposed and not target_of(left, model):
         return _SUPPOSED
     if is_family(right) and right.family.name == "Normal" and is_statistic(left, model):
-        return "it is not exact, and may be meant for large samples"
+        return "it may be meant for large samples" * _may_be_rough(relation, model)
     if any(number.p >= _MEASURED for number in right.atoms(sp.Rational)):
         return _WORKED
     if not (heads := targets_in(left, model).values()):

@@ -87,6 +87,8 @@ class Marker:
             else:
                 rule = self._in_any_letters(text, before, member)
                 line = rule or _said(text, member, "unread", reason or fault)
+            if line.fails and is_nought and not (walk.last or before is first):
+                line = _said(text, member, "unread", "what is set to zero could not be read")
             yield line
             if is_nought or walk.head[:1] == _ZERO:
                 walk.shape = replace(walk.shape, solved=True)
@@ -176,9 +178,11 @@ class Marker:
             is_worked = not (held or excuse) and self.context.is_in_example(member)
             if is_worked and (numbers := self.context.example(options, member)):
                 return _said(text, member, "right", f"it holds for {numbers}")
-            if not held and (excuse := excuse or qualified.doubt(options[0], chain, self.model)):
+            if excuse and not held:
                 raise InputError(excuse)
             found = held or self.context.special_case(options, member.line)
+            if not found and (excuse := qualified.doubt(options[0], chain, self.model)):
+                raise InputError(excuse)
             found = found or self.judges.verdict(options, sp.true)
         except InputError as error:
             heads = targets_in(options[0].left, self.model).values()

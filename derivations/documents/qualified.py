@@ -8,12 +8,12 @@ import sympy as sp
 
 from derivations.documents.cutting import Chain
 from derivations.documents.quantities import HAT, named, target_of, targets_in
-from derivations.documents.relations import ONE_ROW, Relation
+from derivations.documents.relations import ONE_ROW, Relation, is_estimate
 from derivations.formula.arrays import is_array
 from derivations.formula.integrals import SAMPLES, Expectation, Variance
 from derivations.formula.nodes import N, names_in
 from derivations.model.model import Model
-from derivations.model.targets import KINDS, OPTIMA, Target
+from derivations.model.targets import KINDS, Target
 
 _OF_THE_POSTERIOR = {
     "log_likelihood": "log_posterior",
@@ -58,8 +58,10 @@ def doubt(relation: Relation, chain: Chain, model: Model) -> str:
     settings -= {*model.names_of("unknown"), *names_in(model.likelihood)}
     reasons = {
         "rough": "it is not exact, and the text calls it an approximation",
+        "special case": "it does not hold in general, and its condition is in words"
+        * (relation.given == sp.true),
         "other estimator": "it is not the model's own estimate, and the text speaks of another"
-        * bool(head and head.kind in (HAT, *OPTIMA) and _has_plain_hats(chain)),
+        * (is_estimate(relation.left, model) and _has_plain_hats(chain)),
         "other prior": "it does not hold for the model's prior, and the text speaks of another"
         * bool(_is_bayesian(head) and settings and settings.isdisjoint(names_in(relation.right))),
         "profile": "it is said to be a profile likelihood, which is not read"

@@ -9,16 +9,18 @@ MAX_SENTENCE = 400  # characters
 # What the sentence that leads up to a formula may say of it
 _PHRASES = {
     "loose": r"(drop|ignor|omit|neglect|discard|disregard|remov|leav)\w* (\w+ ){0,3}(const|terms)"
-    r"|(up to|apart from|but for|without|modulo) (\w+ ){0,3}const|constants aside",
-    "rough": r"asymptotic|approximat|large[ -](n|samples?)\b",
+    r"|(up to|apart from|but for|without|modulo) (\w+ ){0,3}const|constants aside"
+    r"|terms (\w+ ){0,2}(not (involv|depend|contain)|independent|free)",
+    "rough": r"asymptotic|approximat|large (n|samples?)\b|in the limit|as (the sample|n) grows",
     "one row": r"\b(one|single) (data ?point|observation|measurement|(training )?example)",
-    "other estimator": r"unbiased (estimat|version)|correct(ion|ed)\b|smooth(ing|ed)",
+    "other estimator": r"unbiased (estimat|version)|correct(ion|ed)\b|smooth(ing|ed)|of freedom",
+    "special case": r"^(if|when) (the|all|there|no|each|every)\b|^without an?\b|special case",
     "other prior": r"(flat|uniform|jeffreys\W*|improper|informative|vague) prior",
     "profile": r"(profile|concentrated) (log\W?)?likelihood",
 }
 # What a plain hat stands for, until the text names another estimate
 _HATS = {
-    "moments": r"method\Wof\Wmoments|moments? (estimat|matching)",
+    "moments": r"method\Wof\Wmoments|moments? estimat|match\w* (\w+ ){0,3}moments?",
     "posterior_mean": r"bayes(ian)? (point )?estimat|posterior (mean|expectation)|\bmmse\b",
     "": r"maximum\Wlikelihood|\bmles?\b|\bmap\b|a\Wposteriori|\bmode\b",
 }

@@ -10,7 +10,7 @@ from derivations.formula.arrays import is_array
 from derivations.formula.integrals import Average
 from derivations.formula.nodes import OF_ALL_ROWS, bare_names
 from derivations.model.model import Model
-from derivations.model.targets import Target
+from derivations.model.targets import OPTIMA, Target
 from derivations.verify.assertions import Assertion
 
 ONE_ROW = "It is taken to be about a single observation."
@@ -57,11 +57,17 @@ def has_bare_column(value: sp.Basic, model: Model) -> bool:
     return bool(bare_names(value) & {column.name for column in model.columns})
 
 
+def is_estimate(value: sp.Basic, model: Model) -> bool:
+    """Whether it is an MLE or MAP, or a plain function of such."""
+    kinds = {target.kind for target in targets_in(value, model).values()}
+    return bool(kinds) and kinds <= {HAT, *OPTIMA} and not value.has(Average)
+
+
 def is_statistic(value: sp.Basic, model: Model) -> bool:
-    """Whether it is one number, worked out from all the rows, with no estimate in it."""
-    is_number = isinstance(value, sp.Expr) and not is_array(value)
-    is_plain = not (has_bare_column(value, model) or targets_in(value, model))
-    return is_number and is_plain and value.has(*OF_ALL_ROWS)
+    """Whether it is one number, worked out from all the rows or from the estimates."""
+    if not isinstance(value, sp.Expr) or is_array(value) or has_bare_column(value, model):
+        return False
+    return is_estimate(value, model) if targets_in(value, model) else value.has(*OF_ALL_ROWS)
 
 
 def at_estimate(value: sp.Basic, kind: str, model: Model) -> sp.Basic:

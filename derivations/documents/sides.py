@@ -38,6 +38,7 @@ _INNER = r"((?:[^{}]|\{[^{}]*\})+)"
 _RATIO = re.compile(rf"\\d?frac *\{{{_INNER}\}} *\{{{_INNER}\}}")  # μₙ/σₙ² = ... defines μₙ
 _TRUNCATED = r"\\text *\{[ ,]*(?:restricted|truncated) to"
 _OF_NUMBERS = r"\\(?:[dt]?frac|top|times|(?:begin|end)\{.?matrix\})"
+_WITHIN = "in the definition of"
 _TIMES = r"\s*(?:\\cdot|\\times|[*·×])?"
 
 
@@ -83,6 +84,8 @@ class Sides:
             }
             if not faults:
                 break
+            # One that only uses a faulty definition may be sound once that has gone.
+            faults = {k: why for k, why in faults.items() if why.count(_WITHIN) < 2} or faults
             twice = {id(o.signed) for k, o in self.definitions.items() if keys.count(k) > 1}
             faults = {key: faults[key] for key in twice & faults.keys()} or faults
             self.faults |= faults

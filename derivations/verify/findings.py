@@ -1,14 +1,15 @@
 """Reading a formula at a truth's points, and measuring how far off it is."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from derivations.formula.arrays import is_array
+from derivations.formula.arrays import factors, is_array, is_zero, summands, times
 from derivations.formula.evaluate import evaluate
-from derivations.formula.nodes import names_in
+from derivations.formula.nodes import MatrixOverRows, RowMean, RowSum, names_in
 from derivations.model.sample import Array, Values
 from derivations.numeric.outcomes import Point
 from derivations.numeric.points import taken
@@ -84,3 +85,24 @@ def every(truths: Mask) -> Any:
 def largest(values: Array) -> Array:
     sizes = np.abs(values)
     return sizes if sizes.ndim == 1 else sizes.max(axis=tuple(range(1, sizes.ndim)))
+
+
+@lru_cache(maxsize=1_000)
+def cancelling(left: sp.Basic, right: sp.Basic) -> tuple[sp.Basic, ...]:
+    """The sizes beside which Σ(yᵢ − ŷᵢ) = 0 is small: 0 itself says nothing of the units."""
+    if not (is_zero(left) or is_zero(right)):
+        return ()
+    side = right if is_zero(left) else left
+    return tuple(map(_unsigned, summands(side.expand()) if is_array(side) else [side]))
+
+
+def _unsigned(value: sp.Expr) -> sp.Expr:
+    """With the numbers in its sums and products made positive."""
+    if isinstance(value, RowSum | RowMean | MatrixOverRows):
+        return value.func(_unsigned(value.args[0]))
+    if is_array(value):
+        number, matrices = factors(value)
+        return times(_unsigned(number), *matrices)
+    if isinstance(value, sp.Add | sp.Mul):
+        return value.func(*map(_unsigned, value.args))
+    return abs(value) if value.is_Number else sp.Abs(value, evaluate=False)

@@ -17,7 +17,7 @@ from derivations.formula.nodes import Entry, names_in
 from derivations.model.sample import Array, Values
 from derivations.numeric.points import taken
 from derivations.verify.assertions import Assertion, holds
-from derivations.verify.findings import Finding, check_names
+from derivations.verify.findings import Finding, cancelling, check_names
 from derivations.verify.trial import Trial
 from derivations.verify.truths.table import truth
 from derivations.verify.truths.truth import Truth
@@ -88,6 +88,8 @@ def _compare(
         is_sum = isinstance(side, sp.Add | sp.MatAdd)
         for term in [evaluate(term, values) for term in side.args] if is_sum else [whole]:
             floor = np.maximum(floor, size(term))
+    for term in cancelling(*relation.args):
+        floor = np.fmax(floor, size(evaluate(term, values)))
     errors = np.fmin(size(sides[0] - sides[1]) / floor, np.inf)  # NaN is an infinite error
     if not isinstance(relation, sp.Eq):
         if_false = errors if isinstance(relation, sp.Le | sp.Ge) else np.inf  # these allow a tie

@@ -23,6 +23,14 @@ unknown.r = "(0, inf)"
 known.a = "(1, inf)"
 known.b = "(0, inf)"
 """
+LINE = """
+likelihood = "Normal(mean=a + b * x, var=v)"
+observed.y = "(-inf, inf)"
+covariates.x = "(-inf, inf)"
+unknown.a = "(-inf, inf)"
+unknown.b = "(-inf, inf)"
+known.v = "(0, inf)"
+"""
 DOCUMENTS = {
     "identities": r"""
         $$-\log L(r) = r T - n \log r$$ right
@@ -65,6 +73,7 @@ DOCUMENTS = {
         An unbiased estimator is $\hat r = (n - 1) / T$. unread
         Asymptotically, $\mathrm{Var}(\hat r_{ML}) = r^2 / n$. unread
         Exactly, $\mathrm{Var}(\hat r_{ML}) = r^2 / n$. wrong
+        In the special case of equal rows, $\hat r_{ML} = 1 / \max_i x_i$. unread
         Under a flat prior, $E[r \mid D] = (n + 1) / T$. unread
         Then $p(x \mid D) = (a + n) (b + T)^{a + n} / (b + T + x)^{a + n + 1}$, right
         or $p(x_* \mid D) = (a + n) (b + T)^{a + n} / (b + T + x_*)^{a + n}$. wrong
@@ -97,6 +106,7 @@ DOCUMENTS = {
     """,
     "statistics": r"""
         $\sum_i x_i \sim Gamma(n, rate=r)$, $\sum_i x_i \sim Gamma(n, scale=r)$ right wrong
+        $\bar x \sim N(1/r, 1 / (n r^2))$, $n / \hat r_{ML} \sim Gamma(n, rate=r)$ unread right
     """,
 }
 WORDS = {"right", "wrong", "follows", "definition", "unread"}
@@ -105,6 +115,11 @@ WORDS = {"right", "wrong", "follows", "definition", "unread"}
 @pytest.fixture(scope="module")
 def judges():
     return Judges(parse_model(WAITS), None)
+
+
+@pytest.fixture(scope="module")
+def line_judges():
+    return Judges(parse_model(LINE), None)
 
 
 @pytest.mark.parametrize("name", DOCUMENTS)
@@ -171,6 +186,21 @@ def test_a_log_likelihood_that_cancels_in_floats_is_not_accused():
     model = derivations.load("logistic-regression")
     claim = r"-\ell(\beta) = \sum_i [\log(1 + e^{x_i^T \beta}) - y_i x_i^T \beta]"
     assert derivations.check(model, claim)
+
+
+@pytest.mark.parametrize(
+    ("line", "verdict"),
+    [
+        (r"\sum_i x_i (y_i - a - b x_i) = 0", "right"),
+        (r"\sum_i x_i^2 (y_i - a - b x_i) = 0", "wrong"),
+        (r"\bar y \sim N(a + b \bar x, v / n)", "right"),
+        (r"\bar y \sim N(a + b \bar x, v)", "wrong"),
+        (r"\hat b \sim N(b, v / \sum_i (x_i - \bar x)^2)", "right"),
+    ],
+)
+def test_the_normal_equations_and_sampling_distributions_of_a_line(line_judges, line, verdict):
+    (judged,) = marked(line_judges, "line", passages(f"${line}$", ".md")).lines
+    assert judged.verdict == verdict
 
 
 def test_words_in_plain_working_are_no_products_of_letters(judges):

@@ -105,7 +105,7 @@ def slackened(
             continue
         # Rounding may be what stopped the last stage, and then the three before it tell more.
         is_lost = (
-            LEVEL < at.noise[0] and np.ptp(values_at(objective, np.array(path[-3:]))) < NEAR_TOP
+            at.noise[0] > LEVEL and np.ptp(values_at(objective, np.array(path[-3:]))) < NEAR_TOP
         )
         for last in map(np.array, [path[-4:-1]] * int(is_lost) + [path[-3:]]):
             moves = np.nan_to_num(np.diff(last, axis=0) / scales)

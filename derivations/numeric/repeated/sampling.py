@@ -115,8 +115,11 @@ class Samples(Design):
 
     @quietly
     def density(self, statistic: sp.Expr, point: float) -> float:
-        """Of an extreme row, or of a multiple of a statistic that turns out to be Gamma."""
+        """Of an extreme row, or of a statistic that turns out to be Normal or Gamma."""
         if not isinstance(statistic, RowMax | RowMin):
+            if self._is_normal(self._in_sums(statistic)):
+                mean, variance = self.moments(statistic)
+                return np.exp(-((point - mean) ** 2) / variance / 2) / np.sqrt(2 * np.pi * variance)
             factors = sp.Mul.make_args(self._in_sums(statistic))
             fixed, random = sp.sift(factors, lambda f: self.observed.isdisjoint(names_in(f)), True)
             if not (found := self._gamma(sp.Mul(*random))):
@@ -253,6 +256,16 @@ class Samples(Design):
 
     def _of_sum(self, total: RowSum, stage: int, shorten: Callable[[Array, Array], Rule]) -> Rule:
         return statistics.of_sum(list(self._terms(total, stage).values()), shorten)
+
+    def _is_normal(self, formula: sp.Expr) -> bool:
+        """Whether it is linear in sums whose rows' terms are all Normal, and so jointly Normal."""
+        found = statistics_in(formula, self.observed)
+        if degree(formula, self.observed) == 1:
+            found = tuple(RowSum(self.model[x].symbol) for x in names_in(formula) & self.observed)
+        elif found[1:] or degree(formula, self.observed, True) != 1:
+            return False
+        terms = (rule for total in found for rule, _ in self._terms(total, 2).values())
+        return all(map(self._is_plain, found)) and all(statistics.is_normal(*r) for r in terms)
 
     def _gamma(self, total: sp.Expr) -> tuple[float, float] | None:
         """Its shape and scale, if it is Gamma. For a sum of Normal squares three moments tell."""

@@ -71,6 +71,14 @@ def as_gamma(values: Array, weights: Array, moments: int = 4) -> tuple[float, fl
     return (1 / variance, mean * variance) if is_gamma else None
 
 
+def is_normal(values: Array, weights: Array) -> bool:
+    """Whether its first six moments are a Normal's."""
+    apart = values - weights @ values / weights.sum()
+    unit = apart / np.sqrt(weights @ apart**2)
+    moments = [weights @ unit**k for k in (3, 4, 5, 6)]
+    return np.allclose(moments, (0, 3, 0, 15), TOLERANCE, TOLERANCE)
+
+
 def gamma_log_density(shape: float, scale: float, value: Array) -> Array:
     unit = value / scale
     power = (shape - 1) * np.log(unit) if shape != 1 else 0.0
