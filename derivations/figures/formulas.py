@@ -1,7 +1,7 @@
 """The formulas of a plot, which may mention a fit's verified results by their targets."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -87,6 +87,11 @@ class Reader:
         definitions = self.fit.verified.derivation.definitions
         own = {**self.fit.model.scope().names, **{d.symbol.name: d.symbol for d in definitions}}
         return {name: sp.Symbol(name, real=True) for name in (*self.moving, *self.given)} | own
+
+    def mentioned(self, texts: Iterable[Text]) -> set[str]:
+        """The names in the texts, in their targets, and in the formulas that are given."""
+        written = [*texts, *filter(_is_formula, self.given.values())]
+        return {symbol.name for text in written for symbol in self._read(text).free_symbols}
 
     def _numbers(self) -> dict[str, Any]:
         """Those that are given. A list is a vector's entries, or else one number for each dot."""

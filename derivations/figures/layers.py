@@ -43,6 +43,8 @@ class Layer:
     grid: Mapping[str, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.fit, Fit):
+            raise InputError('a layer starts with a fit, as in curve(m.example(), "likelihood")')
         if self.role not in ROLES:
             raise InputError(f"role: use one of {', '.join(ROLES)}{suggestion(self.role, ROLES)}")
 

@@ -16,6 +16,7 @@ from derivations.figures.fitted import is_profiled, widest
 from derivations.figures.following import key_of
 from derivations.figures.javascript import Code, Unprintable, code, is_steep
 from derivations.figures.programs import rows_of
+from derivations.figures.quantities import is_whole_family
 from derivations.formula.logs import log_of
 from derivations.formula.nodes import OverRows, bare_names
 from derivations.model.chains import whole_table
@@ -147,7 +148,7 @@ def _unknown(
     is_easy = alone and not unknown.range.discrete and (is_angle or not waves)
     prior_span = widest(Variable(name, prior.support, unknown.symbol), model)
     log_prior = _log_density(prior.formula, unknown)
-    is_normalised = bool(prior.named and prior.support == prior.named.support)
+    is_normalised = is_whole_family(prior) and _is_printable(log_of(prior.formula))
     drawn_prior = log_of(prior.formula) if is_normalised else log_prior
     span = widest(unknown, model)
     listed = unknown.range.values if isinstance(unknown.range, Finite) else ()
@@ -188,6 +189,13 @@ def _unknown(
             if not (is_easy if kind == "posterior_mean" else "likelihood" in parts):
                 raise Unprintable(f"{KINDS[kind].words} has no formula") from None
     return parts
+
+
+def _is_printable(formula: sp.Expr) -> bool:
+    try:
+        return bool(code(formula))
+    except Unprintable:
+        return False
 
 
 def _case(case: Case, compile_: _Compiler) -> dict[str, Any]:

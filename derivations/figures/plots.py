@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from derivations.errors import InputError, located
+from derivations.errors import InputError, located, suggestion
 from derivations.estimates.fit import Fit
 from derivations.figures import sliders as stops
 from derivations.figures.chart import Chart, Mark, Readout, Series, Span, as_stems
@@ -73,7 +74,20 @@ def plot(
         raise InputError(f"x: {x} stands for the rows of the data; a new value is {x}_new")
     frame = Chart(x_name, span_of(over, "over"), (), title=title, y_name=y_name)
     frame = replace(frame, fixed_heights=span_of(heights, "heights") if heights else None)
-    return Plot([panel(fit, layers, x, frame, first_values(controls))], controls, caption)
+    made = panel(fit, layers, x, frame, first := first_values(controls))
+    _refuse_strays(layers, x, [*first])
+    return Plot([made], controls, caption)
+
+
+def _refuse_strays(layers: Sequence[Layer], x: str, sliders: Sequence[str]) -> None:
+    """A misspelt name would be taken for one of the author's own, and change nothing."""
+    own, known = {*sliders}, set[str]()
+    for layer in layers:
+        own |= {*layer.given}
+        known |= Reader(layer.fit, (x,), {}).names().keys()
+        known |= Reader(layer.fit, (x, *sliders), layer.given).mentioned(layer.texts.values())
+    for name in sorted(own - known):
+        raise InputError(f"no formula of this plot has the name {name}{suggestion(name, known)}")
 
 
 def panel(fit: Fit, layers: Sequence[Layer | Series], x: str, frame: Chart, first: Values) -> Panel:
@@ -153,7 +167,8 @@ def controls_of(fit: Fit, sliders: Sliders) -> Controls:
         with located(f"sliders.{name}"):
             if is_array(symbols[name]):
                 raise InputError(f'it is a vector; use names of your own, as in {name}="[u, v]"')
-            if len(numbers) not in (3, 4) or not numbers[0] <= numbers[1] <= numbers[2]:
+            three = numbers[:3] if isinstance(numbers, Sequence) and len(numbers) < 5 else ()
+            if sorted(x for x in three if isinstance(x, Real)) != [*three] or len(three) < 3:
                 raise InputError("give [low, first value, high], and a label if you like")
             low, high = span_of([numbers[0], numbers[2]], "ends")
         is_wide = 0 < WIDE * low <= high and not (high <= 1 and high + low >= 1)

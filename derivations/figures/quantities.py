@@ -1,6 +1,7 @@
 """What a target means in a plot: its verified formula, or else the numeric side's value."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from derivations.formula.arrays import is_array, times
 from derivations.formula.logs import log_of
 from derivations.formula.nodes import MatrixWhere, Where
 from derivations.model.families import Distribution
-from derivations.model.model import Variable
-from derivations.model.ranges import Scalars
+from derivations.model.model import Density, Variable
+from derivations.model.ranges import Interval, Scalars
 from derivations.model.sample import Array, Values
 from derivations.model.targets import KINDS, Target
 from derivations.numeric.points import repeated
@@ -54,11 +55,18 @@ def closed_form(verified: Verified, target: Target) -> sp.Basic | None:
     if target.kind == "density":
         return _zero_outside(model.likelihood, model.observed).xreplace(new_row)
     if target.kind == "prior" and (prior := model.priors.get(target.unknown)):
-        is_normalised = prior.named and prior.support == prior.named.support
-        return density_at(subject, prior.named) if is_normalised else None
+        return density_at(subject, prior.named) if is_whole_family(prior) else None
     is_derivative = target.kind in KINDS and (target.traits.derivative or target.kind == "newton")
     lines = [s.value for s in derivation.steps_of(target) if is_derivative and s.given == sp.true]
     return lines[-1] if lines else None
+
+
+def is_whole_family(prior: Density) -> bool:
+    """And so normalised. Whether the ends of a continuous range belong to it changes no area."""
+    part, whole = prior.support, prior.named and prior.named.support
+    if isinstance(part, Interval) and isinstance(whole, Interval) and not whole.discrete:
+        part = replace(part, low_closed=whole.low_closed, high_closed=whole.high_closed)
+    return part == whole
 
 
 def _of_array(result: Result) -> sp.Basic:

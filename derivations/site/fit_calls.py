@@ -102,6 +102,8 @@ class FitCalls:
         return ByUnknown(name, values, lambda: " ".join(fitted.notes))
 
     def maximum(self, method: str) -> Maximum:
+        if method == "map":
+            self._need_prior()
         if (estimate := getattr(self._fit, method) if method in OPTIMA else None) is None:
             raise InputError('the maximum is "mle" or, with a prior, "map"')
         points, peak = list(map(_plain_point, estimate.values)), estimate.best_peak

@@ -46,6 +46,12 @@ class ModelCalls:
     def __repr__(self) -> str:
         return self.title
 
+    def __getitem__(self, name: str) -> None:
+        """Jinja looks here for what is not an attribute."""
+        if name in KINDS:
+            raise InputError(f"a model has no {name}; numbers come from .example() or .fit(...)")
+        raise InputError(f"a model has no {name}{suggestion(str(name), dir(self))}")
+
     def link(self, text: str = "", target: str = "") -> Markup:
         if self._folder is None:
             raise InputError(f"{self.name} has no page on this site")

@@ -50,7 +50,7 @@ class Preview:
         server.error_handler = lambda code: (missing(code) or b"</head>").replace(b"</head>", RETRY)
         self.signal = TemporaryDirectory()
         server.watch(self.signal.name)
-        self.thread = Thread(target=self._follow, daemon=True)
+        self.thread = Thread(target=self._follow, args=[server], daemon=True)
         self.thread.start()
 
     def close(self) -> None:
@@ -59,15 +59,28 @@ class Preview:
             self.thread.join()
             self.signal.cleanup()
 
-    def _follow(self) -> None:
+    def _follow(self, server: LiveReloadServer) -> None:
         """MkDocs cannot watch a missing file, and loses one that is deleted in being saved."""
         seen: dict[Path, object] = {}
         while not self.stopped.wait(POLL_SECONDS):
             sources = dict.fromkeys(pipeline.model_files(self.models), "") | dict(self.sources)
             now = {path: _stamp(path) for path in sources}
-            if any(now[p] != seen.get(p) and fingerprint(p) != sources[p] for p in sources):
+            is_stale = any(now[p] != seen.get(p) and fingerprint(p) != sources[p] for p in sources)
+            if _watch_again(server) or is_stale:
                 Path(self.signal.name, "changed").touch()
             seen = now
+
+
+def _watch_again(server: LiveReloadServer) -> bool:
+    """Whether a lost path is back, as docs/ or mkdocs.yml is after a change of branch."""
+    watchers = list(server.observer.emitters) if server.observer.is_alive() else []
+    back = [
+        w.watch.path for w in watchers if w.stopped_event.is_set() and Path(w.watch.path).exists()
+    ]
+    for path in back:
+        server.unwatch(path)
+        server.watch(path)
+    return bool(back)
 
 
 def _stamp(path: Path) -> object:

@@ -57,7 +57,7 @@ def preview(tmp_path, monkeypatch):
         address = f"127.0.0.1:{free.getsockname()[1]}"
     (thread := Thread(target=publish.serve, args=[address], daemon=True)).start()
     assert listening.wait(PATIENCE / 1000)
-    yield f"http://{address}/"
+    yield f"http://{address}/", servers[0]
     servers[0].shutdown()
     thread.join(PATIENCE / 1000)
 
@@ -66,6 +66,7 @@ def test_the_open_page_shows_each_fault_and_recovers(preview, page, tmp_path):
     def shows(text):
         expect(page.locator("body")).to_contain_text(text, timeout=PATIENCE)
 
+    preview, server = preview
     model, home = tmp_path / "models/waiting.toml", tmp_path / "docs/index.md"
     page.goto(preview)
     shows("index.md, line 2")
@@ -85,6 +86,14 @@ def test_the_open_page_shows_each_fault_and_recovers(preview, page, tmp_path):
     shows("row 3, column x: -1 is outside")
     edit(tmp_path / "own.csv", "-1", "15")
     shows("Own 0.1.")
+
+    home.parent.rename(tmp_path / "away")  # as on a change of branch
+    for watcher in server.observer.emitters:
+        if watcher.watch.path == str(home.parent):
+            watcher.join(PATIENCE / 1000)  # until MkDocs has lost it
+    (tmp_path / "away/index.md").write_text("Back", "utf-8")
+    (tmp_path / "away").rename(home.parent)
+    shows("Back")
 
     page.goto(preview + "models/waiting/")
     edit(model, "-lambda * x", "-lamda * x")

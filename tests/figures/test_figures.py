@@ -156,11 +156,25 @@ def test_an_authors_text_stays_text(six):
         ("erf(a * theta)", {"sliders": {"a": [1, 3, 9]}}, "no slider can move"),
         ("likelihood", {"over": [1, 0]}, "ascending"),
         ("likelihood", {"sliders": {"a": [1, 30, 9]}}, "sliders.a"),
+        ("likelihood", {"sliders": {"a": 3}}, "sliders.a: give"),
+        ("likelihood", {"sliders": {"a": ["1", 3, 9]}}, "sliders.a: give"),
+        ("prior.theta", {"sliders": {"A": [1, 3, 9]}}, "has the name A; did you mean a"),
     ],
 )
 def test_a_plot_that_would_mislead_is_refused(six, formula, options, message):
     with pytest.raises(InputError, match=message):
         drawn(curve(six, formula), **options)
+
+
+def test_a_value_for_a_misspelt_name_is_refused(six):
+    with pytest.raises(InputError, match="has the name alpha"):
+        drawn(curve(six, "prior.theta", alpha=5))
+
+
+def test_a_prior_follows_its_values_whether_or_not_its_range_has_its_ends():
+    counts = fitted("poisson-gamma", [3, 5], a=2, b=1)
+    prior = drawn(curve(counts, "prior.lambda", a=4), x="lambda", over=[1, 9])
+    assert prior.y == pytest.approx(stats.gamma.pdf(prior.x, 4))
 
 
 def test_a_list_is_a_dot_for_each_number_or_a_vectors_entries(six):

@@ -21,6 +21,9 @@ def root(course):  # noqa: F811
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        ("m.mle", "a model has no mle; numbers come from .example()"),
+        ("m.fit(x=[1]).map.lambda", "has no prior, or its values are not given"),
+        ("plot(curve(m, 'likelihood'), x='lambda', over=[0, 1])", "curve: fit must be a fit"),
         ("m.equation()", "equation: missing a required argument: 'target'"),
         ("model('waiting', symbols='p')", "symbols must be a mapping"),
         ("'See ' ~ m.link", "link is not called"),

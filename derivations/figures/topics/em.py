@@ -58,6 +58,8 @@ def em(
         raise InputError('towards: use "mle" or, with a prior, "map"')
     if not 0 <= steps <= MAX_STEPS:
         raise InputError(f"steps: give a number from 0 to {MAX_STEPS}")
+    if not fit.model.latents:
+        raise InputError("em needs a model with a latent")
     climb, names = Iterations(fit, towards), fit.model.names_of("unknown")
     targets = {name: Target(IN_M_STEP[climb.kind], name) for name in names}
     if lacking := [t for t in targets.values() if t not in fit.verified.derivation.results]:
