@@ -176,7 +176,7 @@ def _shrinkage(fit: Fit, latent: Variable, point: Point) -> Chart | None:
     rows, own, frame = found
     x, centre = np.arange(1.0, len(rows) + 1), np.average(shrunk, weights=fit.sample.counts)
     series = (
-        Series("line", "dashed", "mean of all rows", np.array(frame.over), np.full(2, centre)),
+        Series("line", "dashed", "mean of the shrunken", np.array(frame.over), np.full(2, centre)),
         Series("stems", "guide", "", x, shrunk[rows], own),
         Series("dots", "mle", "from its own row", x, own),
         Series("dots", "posterior", "shrunken", x, shrunk[rows]),

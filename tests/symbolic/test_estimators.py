@@ -6,11 +6,14 @@ from pytest import approx
 
 import derivations
 from derivations import pipeline
+from derivations.estimates.estimators import OUT_OF_RANGE
 from derivations.formula.evaluate import evaluate
 from derivations.model.questions import asking
+from derivations.model.sample import Sample
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.repeated.bound import cramer_rao
+from derivations.numeric.repeated.moments import method_of_moments
 from derivations.numeric.repeated.sampling import Samples
 from derivations.symbolic.derive import derive
 
@@ -193,3 +196,17 @@ def test_a_heavy_tail_does_not_hide_the_usual_values_of_a_sum():
     rows = Samples(model, {"m": np.float64(0.2), "t": np.float64(1)}, 5)
     with pytest.raises(Inconclusive):  # it is 0.18, and Gauss's rules all agree on 0
         rows.moments(model.scope().formula("exp(-mean(x)^2)"))
+
+
+def test_a_moment_estimate_keeps_the_bound_at_zero():
+    model = derivations.define(
+        likelihood="Bernoulli(1/4 + p / 2)", observed={"x": "{0, 1}"}, unknown={"p": "[0, 1]"}
+    )
+    samples = ([0, 0, 0, 0, 1], [0, 1], [1, 1, 1, 1, 0])
+    assert [OUT_OF_RANGE in derivations.fit(model, x).notes for x in samples] == [True, False, True]
+
+
+def test_a_mean_that_says_nothing_is_no_moment_equation():
+    model = question("errors").statement
+    sample = Sample({"x": np.array([-3.0, 1, 2])}, {})
+    assert method_of_moments(model, sample, {"t": np.float64(1)})["t"] == approx(14 / 3)

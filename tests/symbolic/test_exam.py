@@ -72,3 +72,28 @@ def test_a_function_is_not_monotone_across_a_pole(low, is_monotone):
         ask = ["posterior.q"]
     """
     assert (Target("posterior", "q") in derive(parse_model(text)).results) == is_monotone
+
+
+def test_two_sums_that_hide_a_concave_log_likelihood_are_joined():
+    text = """
+    likelihood = "Logistic(m, 2)"
+    observed.x = "(-inf, inf)"
+    unknown.m = "(-inf, inf)"
+    """
+    derivation = derive(parse_model(text, "logistic"))
+    assert [step.sign for step in derivation.steps_of(Target("curvature", "m"))] == ["<"]
+
+
+def test_a_moment_that_is_not_linear_in_a_whole_unknown_is_confirmed():
+    assert not verify(derived("counts-on-both-sides-of-zero")).failures
+
+
+def test_a_support_that_the_unknowns_range_guarantees_is_no_condition():
+    text = """
+        likelihood = "Hypergeometric(population=N, marked=K, draws=m)"
+        observed.x = "{0, ..., m}"
+        unknown.N = "{K + m, K + m + 1, ...}"
+        known = { K = "{1, 2, ...}", m = "{1, ..., K}" }
+    """
+    derivation = derive(parse_model(text, "recapture"))
+    assert len(derivation.results[Target("log_likelihood")].cases) == 1

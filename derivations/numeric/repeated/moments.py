@@ -19,17 +19,22 @@ NEAR_MATCH = 1e-5
 STEP = 1e-4  # in a free coordinate, for a slope
 INDEPENDENT = 1e-3  # a smaller singular value of the slopes is their own error
 MOST_ROUNDS = 25
+MOST_WHOLE_VALUES = 10
+
+
+@quietly
+def has_lowest_moments(model: Model, sample: Sample, point: Point) -> bool:
+    """As many as there are unknowns. That is no solution if one of them says nothing."""
+    gaps = _Equations(model, sample).gaps(point, range(1, len(model.unknowns) + 1))
+    if MATCH <= (gap := np.abs(gaps).max()) < NEAR_MATCH:
+        raise Inconclusive("rounding hides whether the moments match")
+    return gap < MATCH
 
 
 @quietly
 def method_of_moments(model: Model, sample: Sample, start: Point) -> Point:
     """A start that solves the equations is returned as it is."""
     equations = _Equations(model, sample)
-    lowest = range(1, len(model.unknowns) + 1)
-    if (gap := np.abs(equations.gaps(start, lowest)).max()) < MATCH:
-        return start
-    if gap < NEAR_MATCH:
-        raise Inconclusive("rounding hides whether the moments match")
     free = equations.free(start)
     orders = equations.determining(free)
 
@@ -58,9 +63,8 @@ class _Equations:
     def gaps(self, point: Point, orders: Sequence[int]) -> Array:
         """A whole unknown may lie between two values, as its moments then do."""
         for unknown in (u for u in self.model.unknowns if u.range.discrete):
-            if share := point[unknown.name] % 1:
-                ends = ({**point, unknown.name: point[unknown.name] - share + k} for k in (0, 1))
-                return np.array([1 - share, share]) @ [self.gaps(end, orders) for end in ends]
+            if point[unknown.name] % 1:
+                return self._between(unknown.name, point, orders)
         row = Samples(self.model, {**self.sample.known, **point}, 1)
         mean, variance = row.moments(RowMean(self.x), 2 if 2 in orders else 1)
         unit = self.spread or abs(self.mean) or 1.0
@@ -70,6 +74,18 @@ class _Equations:
         for k in set(orders) - gaps.keys():
             gaps[k] = row.moments(RowMean(self.x**k), 1)[0] - self._observed(self.x**k)
         return np.array([gaps[k] / unit**k for k in orders])
+
+    def _between(self, name: str, point: Point, orders: Sequence[int]) -> Array:
+        """Newton's series through the whole values from the one below, until it has settled."""
+        below, share = divmod(point[name], 1)
+        found, total, weight = [], np.zeros(len(orders)), 1.0
+        for k in range(MOST_WHOLE_VALUES):
+            found.append(self.gaps({**point, name: below + k}, orders))
+            total += (term := weight * np.diff(found, k, axis=0)[0])
+            if k > 1 and np.abs(term).max() < MATCH / 10:
+                return total
+            weight *= (share - k) / (k + 1)
+        raise Inconclusive("the moments between two whole values are not settled")
 
     def determining(self, free: Array) -> list[int]:
         """The lowest orders of which each tells something new."""

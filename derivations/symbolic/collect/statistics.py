@@ -69,7 +69,7 @@ class Statistics:
     def _signed_total(self, row: sp.Expr) -> sp.Expr:
         """The same, but as one statistic if its parts would hide that it has a sign."""
         total, whole = self.total(row), pulled_out(row)
-        if self.board.facts.direction(total) or not (side := self._row_facts().direction(whole)):
+        if self.board.facts.direction(total) or not (side := self.row_facts().direction(whole)):
             return total
         factor, term = (side * whole).as_independent(*self.columns, as_Add=False)
         return side * factor * self.sum(term)
@@ -156,7 +156,7 @@ class Statistics:
         """Ends that one row's value cannot pass, whatever the unknowns are."""
         if indicated(term)[1] == 1 and term != 1:
             return UNIT
-        facts = self._row_facts().given(given)
+        facts = self.row_facts().given(given)
         hidden = self.unknowns | (also_free_of or term.free_symbols & self.columns)
         candidates = [
             end for end in self._ends(term, facts) if not end.has(*hidden) and end.is_finite
@@ -166,7 +166,7 @@ class Statistics:
         reached = [end.is_finite and 0 in facts.signs(term - end) for end in (low, high)]
         return Interval(low, high, bool(reached[0]), bool(reached[1]))
 
-    def _row_facts(self) -> Facts:
+    def row_facts(self) -> Facts:
         """The unknowns' own ends count here: data may be drawn at one of them."""
         facts = self.board.facts
         for unknown in self.board.model.unknowns:

@@ -11,10 +11,12 @@ from typing import Any
 
 import sympy as sp
 
+from derivations.formula.nodes import RowSum
 from derivations.model.ranges import Interval
 from derivations.model.targets import Target
 from derivations.symbolic.algebra.calculus import derivative
 from derivations.symbolic.algebra.conditions import simplified
+from derivations.symbolic.algebra.factoring import factored
 from derivations.symbolic.algebra.rewrite import tidy
 from derivations.symbolic.algebra.signs import Facts, inside
 from derivations.symbolic.records import Case, Prose, Step, say
@@ -72,7 +74,17 @@ class Subproblem:
 
     @cached_property
     def curvature(self) -> sp.Expr:
-        return derivative(self.score, self.variable, self.facts)
+        """As one sum over the rows, if only that shows its sign."""
+        plain = derivative(self.score, self.variable, self.facts)
+        sums = plain.atoms(RowSum)
+        if len(sums) < 2 or self.facts.nonnegative(-plain):
+            return plain
+        parts = [term.as_independent(*sums, as_Add=False) for term in sp.Add.make_args(plain)]
+        row = sp.Add(*(c * total.term for c, total in parts if total in sums))
+        rest = sp.Add(*(c * total for c, total in parts if total not in sums))
+        if self.facts.nonnegative(-rest) and self.facts.nonnegative(bend := factored(-row)):
+            return rest - RowSum(bend)
+        return plain
 
     @cached_property
     def concave(self) -> bool:

@@ -10,8 +10,9 @@ from derivations.model.chains import why_rows_multiply
 from derivations.model.model import Model
 from derivations.model.targets import Target
 from derivations.symbolic.algebra.logs import exp_of, gathered, rising_exponentials
-from derivations.symbolic.algebra.region import Region
+from derivations.symbolic.algebra.region import Bound, Region
 from derivations.symbolic.algebra.rewrite import oriented, separate, shortest, size, termwise
+from derivations.symbolic.algebra.signs import Facts
 from derivations.symbolic.board import Board
 from derivations.symbolic.collect.extremes import Extremes
 from derivations.symbolic.collect.row import Factor, row_factors, weighted
@@ -46,6 +47,7 @@ def derive_likelihood(board: Board) -> Likelihood:
     }
     bounds = [(b, sp.true if b in shared else p.when) for p in pieces for b in p.bounds]
     moving = [extremes.for_all_rows(*pair) for pair in dict.fromkeys(bounds)]
+    moving = [bound for bound in moving if not _always_holds(bound, statistics.row_facts())]
     region = Region(tuple(declared_bounds(model.unknowns, board.facts))) & moving
     row = sp.Mul(*(_by_group(model, factor) for factor in factors))
     logs = [factor.log for factor in factors]
@@ -61,6 +63,11 @@ def derive_likelihood(board: Board) -> Likelihood:
     support = sp.And(*(bound.readable(statistics.unknowns) for bound in moving))
     _write(board, log, statistics, row, support)
     return Likelihood(log, region, factors, statistics)
+
+
+def _always_holds(bound: Bound, facts: Facts) -> bool:
+    """As when an unknown's own range already keeps every row inside the support."""
+    return (facts.nonnegative if bound.closed else facts.positive)(bound.slack)
 
 
 def _by_group(model: Model, factor: Factor) -> sp.Expr:

@@ -86,8 +86,11 @@ def _somewhere(model: Model) -> dict[str, np.float64]:
 
 def _write(board: Board, equations: Solution, solution: Solution, finite: sp.Basic) -> None:
     unknowns = board.model.apart_from_vectors.unknowns
-    ranges = [
-        u.span.low <= u.symbol if u.range.discrete else u.span.contains(u.symbol) for u in unknowns
+    ranges = [  # of the values, since SymPy takes a symbol's own sign for granted
+        u.span.low <= solution[u.symbol]
+        if u.range.discrete
+        else u.span.contains(solution[u.symbol])
+        for u in unknowns
     ]
     exists = [sp.Ne(sp.denom(value), 0) for value in solution.values()]
     roots_of = (p.base for p in sp.Tuple(*solution.values()).atoms(sp.Pow) if not p.exp.is_integer)

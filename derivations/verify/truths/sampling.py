@@ -21,7 +21,7 @@ from derivations.model.sample import Values
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.points import batch, taken
-from derivations.numeric.repeated.moments import method_of_moments
+from derivations.numeric.repeated.moments import has_lowest_moments, method_of_moments
 from derivations.numeric.repeated.sampling import Samples
 from derivations.symbolic.repeated.formulas import estimator
 from derivations.verify.assertions import ROUNDING, holds
@@ -113,7 +113,8 @@ def moment_estimate(trial: Trial, name: str) -> Truth:
                 if not holds(result.main.when, values).all():
                     return {}
                 start[unknown] = np.float64(evaluate(result.main.value, values).item())
-        return method_of_moments(model, trial.sample, start)
+        is_solved = has_lowest_moments(model, trial.sample, start)
+        return start if is_solved else method_of_moments(model, trial.sample, start)
 
     if not (point := trial.once("moments", find)):
         return Truth(np.array([np.nan]))
