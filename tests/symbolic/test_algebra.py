@@ -49,3 +49,8 @@ def test_a_false_inequality_between_fractions_is_false():
 def test_zero_to_a_count_may_be_one():
     share, count = sp.Symbol("p", nonnegative=True), sp.Symbol("k", integer=True, nonnegative=True)
     assert Facts({share: sp.S.Zero}).signs(share**count) == {0, 1}
+
+
+def test_a_reciprocal_has_the_sign_of_its_base():
+    gap = NAMES[0] - NAMES[1]
+    assert simplified(Facts(), 1 / gap > 0, gap > 0) == simplified(Facts(), gap > 0)

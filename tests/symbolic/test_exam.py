@@ -97,3 +97,7 @@ def test_a_support_that_the_unknowns_range_guarantees_is_no_condition():
     """
     derivation = derive(parse_model(text, "recapture"))
     assert len(derivation.results[Target("log_likelihood")].cases) == 1
+
+
+def test_the_mean_of_a_function_does_not_take_a_columns_letter():
+    assert "y_bar" not in {d.symbol.name for d in derived("line-whose-spread-grows").definitions}

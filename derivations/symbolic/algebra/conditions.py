@@ -119,7 +119,7 @@ def _clauses(part: sp.Rel, facts: Facts) -> Iterator[tuple[sp.Expr, Signs]]:
             yield upright(base)[0], ANY - ZERO
         else:
             unsure *= base if facts.nonnegative(base) and exponent.is_positive else factor
-    key, multiple = upright(unsure)
+    key, multiple = upright(unsure.base if unsure.is_Pow and unsure.exp == -1 else unsure)
     yield key, times(allowed, multiple)
 
 

@@ -205,7 +205,7 @@ class _Rows:
             return plus(*(self._projection(part, column, norm) for part in parts))
         factor, core = self._row_part(row)
         if norm == N:
-            return times(factor, statistics.mean(core))
+            return times(factor, statistics.mean(times(weight, column, core)))
         if not statistics.of_row(product := times(weight, column, row)):
             return over(product, statistics.mean(weight * column**2))
         condition, own = indicated(weight)

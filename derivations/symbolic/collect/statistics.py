@@ -146,7 +146,8 @@ class Statistics:
     def letter(self, term: sp.Expr) -> str:
         """What stands for a term in the name of its statistic."""
         if term not in self.columns:
-            return "y"
+            taken = {column.name for column in self.board.model.columns}
+            return next((letter for letter in "yzu" if letter not in taken), "h")
         column = self.board.model[term.name]
         return f"{column.source}_prev" if column.lag else column.name
 

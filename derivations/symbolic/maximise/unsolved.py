@@ -9,6 +9,7 @@ from derivations.formula.arrays import is_array
 from derivations.formula.nodes import N, OverRows
 from derivations.model.model import Variable
 from derivations.model.ranges import Vectors
+from derivations.symbolic.algebra.factoring import factored
 from derivations.symbolic.algebra.rewrite import (
     separate,
     shortest,
@@ -101,6 +102,10 @@ def _of_number(problem: Subproblem, alone: bool) -> list[Step]:
 
 def _balanced(total: sp.Expr, variable: sp.Symbol) -> sp.Eq:
     """total = 0, with the data on the right or, failing that, the subtracted terms."""
+    rest, fractions = total.as_independent(variable, as_Add=True)
+    hard, easy = sp.sift(sp.Add.make_args(fractions), lambda t: t.has(sp.Function, OverRows), True)
+    if not (joined := factored(sp.Add(*easy))).has(variable):
+        total = rest + sp.Add(*hard) + joined
     data = total.as_independent(variable, as_Add=True)[0]
     if data == 0 and subtracted(total) != -total:
         data = -subtracted(total)
