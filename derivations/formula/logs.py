@@ -72,7 +72,7 @@ def log_of(value: sp.Expr) -> sp.Expr:
         even = value.exp.is_even and may_be_negative(value.base)
         terms = sp.Add.make_args(Log(value.base**2) / 2 if even else log_of(value.base))
         return sp.Add(*(value.exp * term for term in terms))
-    if value.is_Add and may_be_negative(value) and (value.has(sp.tanh) or value.has(sp.exp)):
+    if value.is_Add and any(map(may_be_negative, value.args)) and _has_share(value):
         # 1 - exp(t)/(1 + exp(t)) cancels to nothing in floats, and to 1/(1 + exp(t)) on paper.
         above, below = value.replace(
             sp.tanh, lambda z: 1 - 2 / (1 + sp.exp(2 * z))
@@ -80,6 +80,12 @@ def log_of(value: sp.Expr) -> sp.Expr:
         if below.has(sp.Add) and not may_be_negative(above := sp.expand_mul(above, deep=False)):
             return log_of(above) + log_of(1 / below)
     return Log(value)
+
+
+def _has_share(total: sp.Expr) -> bool:
+    """Whether a term may come within rounding of 1, as t/(1 + t) does."""
+    over_sums = (power.base.is_Add and power.exp == -1 for power in total.atoms(sp.Pow))
+    return total.has(sp.tanh, sp.exp) or any(over_sums)
 
 
 def _tamed(term: sp.Expr) -> sp.Expr:

@@ -118,10 +118,14 @@ def _placed(line: Slices, found: Measure) -> Callable[[Array], Rule]:
     """From y to x and the density of y, such that y has the quartiles of a log-odds."""
     quartiles = quantiles(found, FIRST.repeat(3), QUARTILES)
     placed = placement(line.ends.low, line.ends.high, quartiles)
+    is_whole_line = np.isinf([line.ends.low, line.ends.high]).all()
+    is_heavy = is_whole_line and not _has_light_tails(found, 0)
 
     def place(y: Array) -> Rule:
+        # A power law falls like a log-odds only on a log scale, which a half-line has already.
+        y, slope = (2 * np.sinh(y / 2), np.cosh(y / 2)) if is_heavy else (y, 1.0)
         x, stretch = placed(y)
-        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + stretch
+        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + stretch + np.log(slope)
         return x, np.where(logs < np.inf, np.exp(logs), 0.0)
 
     return place

@@ -68,7 +68,8 @@ def as_gamma(values: Array, weights: Array, moments: int = 4) -> tuple[float, fl
     variance, third, fourth = (weights @ (values / mean - 1) ** k for k in (2, 3, 4))
     expected = 2 * variance**2, 3 * variance**2 * (1 + 2 * variance)
     is_gamma = np.allclose((third, fourth)[: moments - 2], expected[: moments - 2], TOLERANCE, 0)
-    return (1 / variance, mean * variance) if is_gamma else None
+    is_whole = abs(weights.sum() - 1) < TOLERANCE / 10  # a reciprocal magnifies the shape's error
+    return (1 / variance, mean * variance) if is_gamma and is_whole else None
 
 
 def is_normal(values: Array, weights: Array) -> bool:

@@ -3,7 +3,7 @@
 import sympy as sp
 
 from derivations.formula.arrays import is_array
-from derivations.formula.nodes import RowProduct, RowSum
+from derivations.formula.nodes import BetaFunction, RowProduct, RowSum
 from derivations.symbolic.algebra.factoring import expanded, factored, pulled_out, together
 from derivations.symbolic.algebra.rewrite import (
     grouped,
@@ -14,6 +14,8 @@ from derivations.symbolic.algebra.rewrite import (
     with_identities,
 )
 from derivations.symbolic.algebra.signs import Facts
+
+_FEW_STEPS = (1, 2, 3, 4)
 
 
 @sp.cacheit
@@ -186,3 +188,13 @@ def joined_exponentials(value: sp.Expr) -> sp.Expr:
         return sp.Mul(*others, sp.exp(sp.Add(*(power.exp for power in powers))))
 
     return value.replace(lambda node: node.is_Mul and not is_array(node), join)
+
+
+def with_gammas_cancelled(value: sp.Expr) -> sp.Expr:
+    """By Γ(a + 1) = aΓ(a), if that leaves fewer such functions: B(a, 1) is 1/a."""
+    plain = value.xreplace({beta: beta.as_gammas() for beta in value.atoms(BetaFunction)})
+    for low in sorted(plain.atoms(sp.gamma), key=lambda g: g.args[0].as_coeff_Add()[0]):
+        for high in plain.atoms(sp.gamma):
+            if (steps := high.args[0] - low.args[0]) in _FEW_STEPS:
+                plain = plain.xreplace({high: low * sp.rf(low.args[0], steps)})
+    return min(value, plain, key=lambda form: len(form.atoms(sp.gamma, BetaFunction)))

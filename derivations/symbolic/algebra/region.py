@@ -8,7 +8,7 @@ from derivations.model.ranges import Interval, Scalars
 from derivations.symbolic.algebra.calculus import diff
 from derivations.symbolic.algebra.conditions import relation, simplified
 from derivations.symbolic.algebra.rewrite import constant_and_terms, subtracted, undone
-from derivations.symbolic.algebra.sign_sets import NONNEGATIVE, POSITIVE
+from derivations.symbolic.algebra.sign_sets import ANY, NONZERO, Signs
 from derivations.symbolic.algebra.signs import Facts
 from derivations.symbolic.no_rule import NoRule
 
@@ -125,11 +125,12 @@ def _tightest(values: list[sp.Expr], side: int, facts: Facts) -> sp.Expr:
 def _binding(ends: list[End], side: int, facts: Facts) -> list[tuple[End, sp.Basic]]:
     shut = _tightest([value for value, closed in ends if closed], side, facts)
     loose = _tightest([value for value, closed in ends if not closed], side, facts)
-    if shut.is_infinite or loose.is_infinite:
-        return [((loose, False) if shut.is_infinite else (shut, True), sp.true)]
-    gap = side * (shut - loose)
+    if shut.is_infinite:
+        return [((loose, False), sp.true)]
+    # An end such as 1/max(x) is no end where it divides by zero.
+    gap, binds = (sp.denom(shut), NONZERO) if loose.is_infinite else (shut - loose, Signs({side}))
     options = [
-        ((shut, True), simplified(facts, relation(gap, POSITIVE))),
-        ((loose, False), simplified(facts, relation(-gap, NONNEGATIVE))),
+        ((shut, True), simplified(facts, relation(gap, binds))),
+        ((loose, False), simplified(facts, relation(gap, ANY - binds))),
     ]
     return [option for option in options if option[1] != sp.false]

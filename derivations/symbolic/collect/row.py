@@ -18,7 +18,7 @@ from derivations.model.model import Model, Variable
 from derivations.model.ranges import Finite, Interval, Range, Scalars
 from derivations.symbolic.algebra.calculus import substitute
 from derivations.symbolic.algebra.conditions import simplified
-from derivations.symbolic.algebra.logs import log_of
+from derivations.symbolic.algebra.logs import log_of, with_gammas_cancelled
 from derivations.symbolic.algebra.region import Bound, bounds_in, bounds_of
 from derivations.symbolic.algebra.rewrite import separate
 from derivations.symbolic.algebra.signs import Facts
@@ -183,7 +183,8 @@ def _tabulated(
         bounds = tuple(bound for bound in limits if bound.slack.has(*unknowns))
         for value, where in live:
             where = sp.And(when, where if live[1:] else sp.true)
-            pieces.append(Piece(value, where, log_of(value, facts.given(where)), bounds))
+            log = log_of(with_gammas_cancelled(value), facts.given(where))
+            pieces.append(Piece(value, where, log, bounds))
     return Factor(own, tuple(pieces), complete)
 
 

@@ -81,7 +81,8 @@ def _starting_with(profile: Profile, unknown: Variable) -> Optimum:
     if not joints:
         if any(size(s.value) > _LONGEST_LINE for s in solution.steps if s.value is not None):
             raise NoRule(later.reason)
-        return Optimum([*solution.steps, *later.steps], reason=later.reason)
+        steps = [_where_defined(step, others, profile) for step in solution.steps]
+        return Optimum([*steps, *later.steps], reason=later.reason)
     for case in edges if entry_size(sp.S(main.value)) is None else ():
         if case.value is None or profile.mentions(case.when, others):
             continue
@@ -100,6 +101,15 @@ def _starting_with(profile: Profile, unknown: Variable) -> Optimum:
     return replace(
         found, steps=_told(solution, later.steps, unknown, found, profile), has_gaps=gaps
     )
+
+
+def _where_defined(step: Step, others: tuple[Variable, ...], profile: Profile) -> Step:
+    """An estimate that divides by another unknown, whose own best value may be 0."""
+    if not (step.target and step.target.kind == profile.goal.estimate):
+        return step
+    below = sp.Mul.make_args(sp.denom(step.value)) if isinstance(step.value, sp.Expr) else ()
+    nonzero = (sp.Ne(u.symbol, 0) for u in others if u.symbol in below)
+    return replace(step, given=sp.And(step.given, *nonzero))
 
 
 def _is_always_defined(value: sp.Expr, facts: Facts) -> bool:

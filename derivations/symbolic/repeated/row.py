@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.formula.integrals import Expectation, Variance
-from derivations.formula.nodes import Where, indicated, indicator
+from derivations.formula.nodes import Where, bare_names, indicated, indicator
 from derivations.model.targets import Target
 from derivations.symbolic.algebra.calculus import diff, substitute
 from derivations.symbolic.algebra.conditions import simplified
@@ -184,8 +184,9 @@ class Rows:
         return "Average over one row.", []
 
     def _shown(self, value: sp.Basic) -> sp.Basic:
-        """With a case for each group, if they differ."""
-        if value.is_Matrix or not (isinstance(value, sp.Expr) and value.has(Where)):
+        """With a case for each group, if they differ. A sum over the rows is the same for all."""
+        is_of_row = bare_names(value) & {column.name for column in self.sums.groups[0]}
+        if value.is_Matrix or not (isinstance(value, sp.Expr) and value.has(Where) and is_of_row):
             return self.sums.closed(value) if value.has(*self.sums.nodes) else value
         cases = [
             (self.sums.closed(substitute(value, g)), condition_of(g)) for g in self.sums.groups

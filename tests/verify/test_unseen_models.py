@@ -1,0 +1,64 @@
+"""Ordinary models on which a right line was once withheld, or a wrong one derived."""
+
+import pytest
+
+import derivations
+from derivations.model.targets import Target
+from derivations.symbolic.derive import derive
+from derivations.verify.audit import verify
+
+POSITIVE, REAL = "(0, inf)", "(-inf, inf)"
+MODELS = {
+    "groups coded as -1 and 1": {
+        "likelihood": "Normal(mean=m + s * d, var=1)",
+        "observed": {"y": REAL},
+        "covariates": {"s": "{-1, 1}"},
+        "unknown": {"m": REAL, "d": REAL},
+        "ask": ["mle_var.d"],
+    },
+    "odds whose share rounds to 1": {
+        "likelihood": "Bernoulli(t / (1 + t))",
+        "observed": {"y": "{0, 1}"},
+        "unknown": {"t": POSITIVE},
+        "known": {"a": POSITIVE, "b": POSITIVE},
+        "prior": {"t": "BetaPrime(a, b, 1)"},
+        "ask": ["posterior_mean.t"],
+    },
+    "an end that may be infinite": {
+        "likelihood": "Uniform(0, 1 / t)",
+        "observed": {"y": "[0, 1 / t]"},
+        "unknown": {"t": POSITIVE},
+        "ask": ["mle.t"],
+    },
+    "a mean over power-law tails": {
+        "likelihood": "StudentT(3, 0, scale=s)",
+        "observed": {"y": REAL},
+        "unknown": {"s": POSITIVE},
+        "ask": ["fisher.s"],
+    },
+    "the reciprocal of a Gamma sum": {
+        "likelihood": "Beta(a * t, 1)",
+        "observed": {"y": "(0, 1)"},
+        "covariates": {"t": POSITIVE},
+        "unknown": {"a": POSITIVE},
+        "ask": ["mle_var.a"],
+    },
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_part_has_a_formula_and_every_line_verifies(name):
+    derivation = derive(derivations.define(**MODELS[name]).statement)
+    assert Target.parse(MODELS[name]["ask"][0]) in derivation.results
+    assert [str(failure) for failure in verify(derivation).failures] == []
+
+
+def test_an_estimate_that_divides_by_another_unknown_says_so():
+    model = derivations.define(
+        likelihood="Bernoulli(p * q if g == 1 else p)",
+        observed={"y": "{0, 1}"},
+        covariates={"g": "{0, 1}"},
+        unknown={"p": "[0, 1]", "q": "[0, 1]"},
+        ask=["mle"],
+    )
+    assert not verify(derive(model.statement)).failures
