@@ -210,3 +210,10 @@ def test_a_mean_that_says_nothing_is_no_moment_equation():
     model = question("errors").statement
     sample = Sample({"x": np.array([-3.0, 1, 2])}, {})
     assert method_of_moments(model, sample, {"t": np.float64(1)})["t"] == approx(14 / 3)
+
+
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_the_mean_of_a_few_cauchy_rows_is_not_integrated(n):
+    model = question("cauchy").statement
+    with pytest.raises(Inconclusive):
+        Samples(model, {"t": np.float64(0.4)}, n).moments(model.scope().formula("mean(x)"), 1)

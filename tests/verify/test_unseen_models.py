@@ -1,9 +1,12 @@
 """Ordinary models on which a right line was once withheld, or a wrong one derived."""
 
+import numpy as np
 import pytest
 
 import derivations
+from derivations.model.sample import Sample
 from derivations.model.targets import Target
+from derivations.numeric.problem import Problem
 from derivations.symbolic.derive import derive
 from derivations.verify.audit import verify
 
@@ -36,6 +39,13 @@ MODELS = {
         "unknown": {"s": POSITIVE},
         "ask": ["fisher.s"],
     },
+    "a singular end that floats cannot come near": {
+        "likelihood": "t * (1 - x)^(t - 1)",
+        "observed": {"x": "(0, 1)"},
+        "unknown": {"t": POSITIVE},
+        "quantity": {"m": "1 / (1 + t)"},
+        "ask": ["fisher.t"],
+    },
     "the reciprocal of a Gamma sum": {
         "likelihood": "Beta(a * t, 1)",
         "observed": {"y": "(0, 1)"},
@@ -62,3 +72,15 @@ def test_an_estimate_that_divides_by_another_unknown_says_so():
         ask=["mle"],
     )
     assert not verify(derive(model.statement)).failures
+
+
+def test_an_inner_rate_too_small_to_see_makes_no_posterior_improper():
+    model = derivations.define(
+        likelihood="Pareto(shape=a, scale=b)",
+        observed={"x": "[b, inf)"},
+        unknown={"a": POSITIVE, "b": POSITIVE},
+        prior={"a": "1 / a", "b": "1 / b"},
+    )
+    x = np.array([2.75, 3.33, 3.026])
+    found = Problem(model.statement, Sample({"x": x}, {})).posterior.log_normaliser
+    assert np.exp(found) == pytest.approx(1 / (3 * x.prod() * np.log(x / x.min()).sum() ** 2))

@@ -29,6 +29,7 @@ TO_SERIES = np.linalg.inv(legendre.legvander(NODES, ORDER - 1)).T  # values @ th
 _TO_SLOPES = TO_SERIES @ legendre.legval(NODES, legendre.legder(np.eye(ORDER)))
 _TO_MIDDLE_AND_LAST = TO_SERIES[:, [ORDER // 2 - 1, ORDER // 2, -2, -1]]
 _EDGES = np.array([0, 1.5, 2.7, 5, 10, 20, 34, 60, 110, 200])
+_SEEN_TO_DIVERGE = 15.0  # in z; farther out an inner rate such as 1e-12 cannot be told from 0
 _OUTER_REACH = 40.0  # an inner peak may lie at a power of the outer value, so that stops short
 _PROBES, _OUTER_PROBES = np.array([1e150, 1e300]), np.array([1e24])
 
@@ -121,7 +122,8 @@ def _edges_and_tails(line: Slices, rays: Rays) -> tuple[Array, Array, Tails]:
     values = line.log(rays.line, x) if len(x) else x
     # Far out, an inner integral may only seem to diverge; where it does so beside mass, it counts.
     if (values == np.inf).any():
-        after_mass = np.c_[np.ones(len(x), bool), values[:, :-1] > values[:, :1] - NEGLIGIBLE]
+        has_mass = (values > values[:, :1] - NEGLIGIBLE) & (edges < _SEEN_TO_DIVERGE)
+        after_mass = np.c_[np.ones(len(x), bool), has_mass[:, :-1]]
         values = np.where((values == np.inf) & ~after_mass, np.nan, values)
     return edges, values + np.log(slope), _unless_cut_off(line, rays, tails_of(rays, edges, values))
 

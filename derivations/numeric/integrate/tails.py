@@ -15,7 +15,7 @@ from derivations.numeric.density.switches import EPSILON
 from derivations.numeric.integrate.rays import Rays
 
 FLAT = 1e-10  # a smaller rate cannot be told from 0
-SAFETY = 30  # the error of an extrapolation, in units of its change from the one before
+SAFETY = 50  # the error of an extrapolation, in units of its change from the one before
 BLUR, BLUR_NEAR_LOSS = 1e-7, 1e-4  # of a rate, by rounding; and just before the values are lost
 DEAD = 1e9  # so far below the centre, in logs, rounding hides the slope of a tail that has no mass
 SLOW = 0.5  # a tail that falls faster has too little mass for its law to matter

@@ -84,24 +84,32 @@ class RowRules:
         return self._pieces[inner]
 
     def fine(self, stage: int, cuts: Array | tuple[()] = ()) -> Rule:
-        """For any function that is smooth between the cuts."""
-        return self._trapezoid(*STAGES[stage], cuts)
+        """For any function that is smooth between the cuts.
+
+        A power law falls like a log-odds only on a log scale, which a half-line has already.
+        """
+        (step, least), ends = STAGES[stage], self.line.ends
+        y, widths = log_odds(step)
+        is_heavy = np.isinf([ends.low, ends.high]).all() and not self.has_light_tails
+        if is_heavy and len(self.pieces(cuts)) == 1:
+            y, widths = 2 * np.sinh(y / 2), widths * np.cosh(y / 2)
+        return self._trapezoid(y, widths, least, cuts)
 
     def finest(self, stage: int, cuts: Array | tuple[()] = ()) -> Rule:
         """For one row by itself. The nodes that measured the density are the first try."""
         if stage == 0 and not (len(cuts) or self.line.discrete):
             return self.nodes
-        return self._trapezoid(*FINEST_STAGES[stage], cuts)
+        step, least = FINEST_STAGES[stage]
+        return self._trapezoid(*log_odds(step), least, cuts)
 
     def gauss(self, count: int) -> Rule:
         if count not in self._gauss:
             self._gauss[count] = gauss(*self.nodes, count)
         return self._gauss[count]
 
-    def _trapezoid(self, step: float, least: float, cuts: Array | tuple[()]) -> Rule:
+    def _trapezoid(self, y: Array, widths: Array, least: float, cuts: Array | tuple[()]) -> Rule:
         if self.line.discrete:
             return heavier(*self.nodes, least)
-        y, widths = log_odds(step)
         x, density = np.array([place(y) for place in self.pieces(cuts)]).swapaxes(0, 1)
         return heavier(x, density * widths, least)
 
@@ -118,14 +126,10 @@ def _placed(line: Slices, found: Measure) -> Callable[[Array], Rule]:
     """From y to x and the density of y, such that y has the quartiles of a log-odds."""
     quartiles = quantiles(found, FIRST.repeat(3), QUARTILES)
     placed = placement(line.ends.low, line.ends.high, quartiles)
-    is_whole_line = np.isinf([line.ends.low, line.ends.high]).all()
-    is_heavy = is_whole_line and not _has_light_tails(found, 0)
 
     def place(y: Array) -> Rule:
-        # A power law falls like a log-odds only on a log scale, which a half-line has already.
-        y, slope = (2 * np.sinh(y / 2), np.cosh(y / 2)) if is_heavy else (y, 1.0)
         x, stretch = placed(y)
-        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + stretch + np.log(slope)
+        logs = line.log(FIRST, x.reshape(1, -1)).reshape(x.shape) + stretch
         return x, np.where(logs < np.inf, np.exp(logs), 0.0)
 
     return place

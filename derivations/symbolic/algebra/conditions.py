@@ -102,6 +102,8 @@ def definite(matrix: sp.Expr, facts: Facts) -> sp.Basic:
 def _clauses(part: sp.Rel, facts: Facts) -> Iterator[tuple[sp.Expr, Signs]]:
     """The relation without its factors of known sign."""
     allowed, difference = RELATIONS[part.rel_op], part.lhs - part.rhs
+    if isinstance(difference, sp.log):
+        difference = difference.args[0] - 1
     if difference.is_number or len(facts.signs(difference)) == 1:
         yield difference, allowed
         return

@@ -106,7 +106,7 @@ def _write(board: Board, equations: Solution, solution: Solution, finite: sp.Bas
         board.step(say("Solve for {}.", unknown.symbol), target, value, given=when)
         board.conclude(target, Case(when, value), has_gaps=when != sp.true)
     for name, quantity in board.model.quantities.items():
-        target, value = Target("moments", name), quantity.xreplace(solution)
+        target, value = Target("moments", name), simplest(quantity.xreplace(solution), board.facts)
         own = simplified(board.facts, when, *domain(value))
         board.step(say("Put the estimates into the function."), target, value, given=own)
         board.conclude(target, Case(own, value), has_gaps=own != sp.true)
