@@ -149,7 +149,8 @@ def _why_undecided(tally: ClaimTally) -> str:
     if reason := tally.untestable or next(iter(tally.doubts), ""):
         return f"{found}: {reason.rstrip('.')}."
     if tally.silent:
-        return f"{found}: on the other samples {_subject(tally.assertion)} does not exist."
+        where = "the other samples" if cases else "every sample tried"
+        return f"{found}: on {where} {_subject(tally.assertion)} does not exist."
     return f"{found}: too few samples were found that meet the condition."
 
 

@@ -106,6 +106,7 @@ DOCUMENTS = {
     """,
     "statistics": r"""
         $\sum_i x_i \sim Gamma(n, rate=r)$, $\sum_i x_i \sim Gamma(n, scale=r)$ right wrong
+        $2 r \sum_i x_i \sim \chi^2_{2n}$, $2 r \sum_i x_i \sim \chi^2_{3n}$ right wrong
         $\bar x \sim N(1/r, 1 / (n r^2))$, $n / \hat r_{ML} \sim Gamma(n, rate=r)$ unread right
     """,
 }

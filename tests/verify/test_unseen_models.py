@@ -46,6 +46,22 @@ MODELS = {
         "quantity": {"m": "1 / (1 + t)"},
         "ask": ["fisher.t"],
     },
+    "a variance for each of some groups that may be empty": {
+        "likelihood": "Normal(mean=0, var=v[g])",
+        "observed": {"y": REAL},
+        "known": {"K": "{2, 3, ...}"},
+        "covariates": {"g": "{1, ..., K}"},
+        "unknown": {"v": "(0, inf)^K"},
+        "ask": ["mle.v"],
+    },
+    "a Beta function in a censored row": {
+        "likelihood": "Beta(1, b)",
+        "observed": {"x": "(0, 1)"},
+        "covariates": {"d": "{0, 1}"},
+        "right_censored": "d == 0",
+        "unknown": {"b": POSITIVE},
+        "ask": ["mle.b"],
+    },
     "the reciprocal of a Gamma sum": {
         "likelihood": "Beta(a * t, 1)",
         "observed": {"y": "(0, 1)"},

@@ -85,8 +85,8 @@ class Calls(Names):
         if self._is_bare_function(word):
             return self._bare_function(word, run)
         after = argument_of(run)
-        if word.stem in ("χ", "chi") and not self.knows(word) and (word.marks or after):
-            half = self.value(word.marks[0] if word.marks else run.pop(0)) / 2
+        if word.stem in ("χ", "chi") and not self.knows(word) and (word.subscript or after):
+            half = self.value(word.subscript or run.pop(0)) / 2
             return self._call_family("Gamma", [half], {"rate": sp.S.Half})
         is_free = after and not word.accent and (is_list(after) or not self.knows(word))
         if after and is_free and (value := self._called(word, after.parts[0])) is not None:
@@ -175,7 +175,8 @@ class Calls(Names):
         items, at = inside.items, None
         if inside.kind == "listing" and inside.signs[0] in "|;":
             at, items = self.value(items[0]), items[1:]
-        items = [*word.marks[: name == "StudentT"], *items]
+        if name == "StudentT" and word.subscript:
+            items = [word.subscript, *items]
         named = [item for item in items if item.kind == "relation" and item.signs == ("==",)]
         keywords = {
             str(item.parts[0]).replace("^", ""): self.value(item.parts[1]) for item in named

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import sympy as sp
@@ -27,6 +27,7 @@ class Word:
     marks: tuple[Node, ...] = ()
     scripts: tuple[tuple[str, Node], ...] = ()
     source: str = ""
+    subscript: Node | None = field(default=None, compare=False)  # whole, as the 2n of χ²₂ₙ
 
     @property
     def is_plain(self) -> bool:
@@ -80,7 +81,8 @@ def word_of(factor: Node) -> Word | None:
             scripts.append((sign, run_of(above)))
     accent = next((mark.text for mark in marks if mark.is_name(*ACCENTS)), accent)
     marks = [mark for mark in marks if not mark.is_name(*ACCENTS)]
-    return Word(factor.text, accent, factor.font, tuple(marks), tuple(scripts), factor.source)
+    parts = tuple(marks), tuple(scripts), factor.source, factor.script("_")
+    return Word(factor.text, accent, factor.font, *parts)
 
 
 def _marks(subscript: Node) -> list[Node]:

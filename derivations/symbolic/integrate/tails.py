@@ -5,7 +5,13 @@ import sympy as sp
 from derivations.model.model import Variable
 from derivations.model.ranges import Interval
 from derivations.symbolic.algebra.calculus import substitute
-from derivations.symbolic.algebra.logs import exp_of, gathered, log_of, split_logs
+from derivations.symbolic.algebra.logs import (
+    exp_of,
+    gathered,
+    log_of,
+    split_logs,
+    with_gammas_cancelled,
+)
 from derivations.symbolic.algebra.rewrite import separate
 from derivations.symbolic.algebra.signs import inside
 from derivations.symbolic.board import Board
@@ -31,4 +37,4 @@ def log_tail(board: Board, column: Variable, piece: Piece) -> sp.Expr:
     facts = board.facts.where(column.symbol, inside(column.span))
     span = Interval(column.symbol, column.span.high, False, False)
     law = recognise_number(row_log.xreplace({column.symbol: other}), other, span, facts)
-    return gathered(split_logs(law.log_integral, facts), facts)
+    return gathered(split_logs(with_gammas_cancelled(law.log_integral), facts), facts)

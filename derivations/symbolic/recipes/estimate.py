@@ -104,7 +104,8 @@ def _for_whole_vector(
         kept = [Case(sp.Eq(fewest, 0, evaluate=False), None, "interval", note=note)]
     for edge in (e for e in varying if e.status == "unbounded" and len(profile.unknowns) == 1):
         # One such entry is enough, whatever the others are, so there is no single point.
-        for part in sp.And.make_args(edge.when):
+        parts = sp.And.make_args(edge.when)
+        for part in () if any(map(profile.facts.group_compared_in, parts)) else parts:
             if simplified(profile.facts, main.when, part) == sp.false:
                 kept.append(replace(edge, when=~for_every_entry(~part), value=None))
     return steps, [main, *kept]
