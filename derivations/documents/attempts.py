@@ -88,7 +88,7 @@ def identities_of(relation: Relation, quantities: Quantities) -> Iterator[Identi
 
 def _over_samples(relation: Relation, quantities: Quantities) -> Attempt:
     """The distribution of a statistic, as in x̄ ∼ N(μ, σ²/n) or μ̂ ∼ N(μ, σ²/n)."""
-    model, left = quantities.model, _settled(relation.left, "mle", quantities)
+    model, left = quantities.model, _settled(relation.left, relation.estimates[0], quantities)
     (statistic,), _, found = quantities.written_out(sp.Tuple(left))
     if found:
         raise InputError(f"it needs a formula for {found[0]}, and none was derived")

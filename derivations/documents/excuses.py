@@ -120,7 +120,8 @@ def excuse(relation: Relation, model: Model, is_supposed: bool) -> str:
         if right.has(left) and not is_solved:
             return "it gives a name a new value in terms of the old"
         is_worked = left.has(*OF_ALL_ROWS) and not names_in(right) & data
-        return _WORKED * (is_worked and not is_zero(right))
+        is_general = is_family(right) and not right.atoms(sp.Integer)
+        return _WORKED * (is_worked and not (is_zero(right) or is_general))
     if names_in(right) & data or targets_in(right, model) or is_zero(right):
         return ""
     if all(head.kind in _FREE_OF_DATA for head in heads):

@@ -107,6 +107,7 @@ DOCUMENTS = {
     "statistics": r"""
         $\sum_i x_i \sim Gamma(n, rate=r)$, $\sum_i x_i \sim Gamma(n, scale=r)$ right wrong
         $2 r \sum_i x_i \sim \chi^2_{2n}$, $2 r \sum_i x_i \sim \chi^2_{3n}$ right wrong
+        $Bias(\hat r) = r / (n - 1)$, $MSE(\hat r) = r^2 / n$ right wrong
         $\bar x \sim N(1/r, 1 / (n r^2))$, $n / \hat r_{ML} \sim Gamma(n, rate=r)$ unread right
     """,
 }
@@ -202,6 +203,13 @@ def test_a_log_likelihood_that_cancels_in_floats_is_not_accused():
 def test_the_normal_equations_and_sampling_distributions_of_a_line(line_judges, line, verdict):
     (judged,) = marked(line_judges, "line", passages(f"${line}$", ".md")).lines
     assert judged.verdict == verdict
+
+
+def test_a_sum_of_counts_has_its_distribution():
+    text = r"$\sum_i x_i \sim Poisson(n \lambda)$, $\sum_i x_i \sim Poisson(\lambda)$"
+    judges = Judges(derivations.load("poisson-gamma").statement, None)
+    lines = marked(judges, "counts", passages(text, ".md")).lines
+    assert [line.verdict for line in lines] == ["right", "wrong"]
 
 
 def test_words_in_plain_working_are_no_products_of_letters(judges):

@@ -97,6 +97,11 @@ class Averages(Densities):
             return entry(whole, formula.args[1])
         if (moment := self._moment(kind, formula, over)) is not None:
             return moment
+        estimate = self.estimate_in(formula)
+        if kind in ("bias", "mse") and estimate and over == SAMPLES and not is_array(formula):
+            true, mean = self.model.estimand(estimate.unknown), integrals.Expectation(formula, over)
+            bias = mean - true
+            return bias if kind == "bias" else integrals.Variance(formula, over) + bias**2
         if kind not in ("mean", "var"):
             raise InputError(f"{word}[{inside}] is not that of one of the model's estimators")
         return (integrals.Expectation if kind == "mean" else integrals.Variance)(formula, over)

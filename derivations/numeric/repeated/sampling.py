@@ -10,6 +10,7 @@ from contextlib import suppress
 from copy import copy
 from functools import cache, lru_cache, partial
 from itertools import combinations, pairwise, permutations, tee
+from typing import Self
 
 import numpy as np
 import sympy as sp
@@ -36,7 +37,6 @@ from derivations.model.model import Model
 from derivations.model.sample import Array, Sample, Values
 from derivations.numeric import work
 from derivations.numeric.density.densities import formula_surface
-from derivations.numeric.density.surface import FIRST
 from derivations.numeric.density.totals import BLOCK
 from derivations.numeric.outcomes import Inconclusive, quietly
 from derivations.numeric.repeated import statistics
@@ -79,7 +79,7 @@ class Samples(Design):
         self._gammas: dict[sp.Basic, tuple[float, float] | None] = {}
 
     @classmethod
-    def like(cls, model: Model, sample: Sample, point: Values) -> "Samples":
+    def like(cls, model: Model, sample: Sample, point: Values) -> Self:
         """With the sample's size, covariates and known values."""
         return cls(model, {**sample.known, **point, **every_row(model, sample)}, int(sample.n))
 
@@ -106,29 +106,6 @@ class Samples(Design):
         means, own = np.transpose([self.moments(entry) for entry in entries])
         sums = np.array([[self.moments(a + b)[1] for b in entries] for a in entries])
         return means[:, None], (sums - own - own[:, None]) / 2
-
-    @quietly
-    def share_below(self, extreme: sp.Basic, point: float) -> float:
-        """The distribution function of the smallest or the largest row."""
-        below = self._only_row(extreme).share_below(point)
-        return below**self.n if isinstance(extreme, RowMax) else 1 - (1 - below) ** self.n
-
-    @quietly
-    def density(self, statistic: sp.Expr, point: float) -> float:
-        """Of an extreme row, or of a statistic that turns out to be Normal or Gamma."""
-        if not isinstance(statistic, RowMax | RowMin):
-            if self._is_normal(self._in_sums(statistic)):
-                mean, variance = self.moments(statistic)
-                return np.exp(-((point - mean) ** 2) / variance / 2) / np.sqrt(2 * np.pi * variance)
-            factors = sp.Mul.make_args(self._in_sums(statistic))
-            fixed, random = sp.sift(factors, lambda f: self.observed.isdisjoint(names_in(f)), True)
-            if not (found := self._gamma(sp.Mul(*random))):
-                raise Inconclusive("the statistic's density could not be found")
-            shape, scale = found[0], found[1] * evaluate(sp.Mul(*fixed), self.given).item()
-            return float(np.exp(statistics.gamma_log_density(shape, scale, np.array(point))))
-        row = self._only_row(statistic)
-        others = abs(isinstance(statistic, RowMin) - row.share_below(point)) ** (self.n - 1)
-        return self.n * others * np.exp(row.line.log(FIRST, np.array([[point]]))).item()
 
     def of_each_row(self, function: sp.Expr, order: int) -> Array:
         """The mean or variance of a function of one row, for each kind of row in its place."""
@@ -193,7 +170,7 @@ class Samples(Design):
                 return self._of_sum(total, stage, partial(gauss, count=int(power) + 1))
             if smooth and (gamma := self._gamma(total)):
                 return statistics.of_gamma(*gamma, stage)
-            return self._of_sum(total, stage, partial(_shortened, SMOOTH_NODES[stage] * smooth))
+            return self._of_sum(total, stage, partial(shortened, SMOOTH_NODES[stage] * smooth))
 
         for stage in range(len(SMOOTH_NODES)):
             for x, weights in products([rule(total, stage) for total in found], len(found)):
@@ -256,16 +233,6 @@ class Samples(Design):
 
     def _of_sum(self, total: RowSum, stage: int, shorten: Callable[[Array, Array], Rule]) -> Rule:
         return statistics.of_sum(list(self._terms(total, stage).values()), shorten)
-
-    def _is_normal(self, formula: sp.Expr) -> bool:
-        """Whether it is linear in sums whose rows' terms are all Normal, and so jointly Normal."""
-        found = statistics_in(formula, self.observed)
-        if degree(formula, self.observed) == 1:
-            found = tuple(RowSum(self.model[x].symbol) for x in names_in(formula) & self.observed)
-        elif found[1:] or degree(formula, self.observed, True) != 1:
-            return False
-        terms = (rule for total in found for rule, _ in self._terms(total, 2).values())
-        return all(map(self._is_plain, found)) and all(statistics.is_normal(*r) for r in terms)
 
     def _gamma(self, total: sp.Expr) -> tuple[float, float] | None:
         """Its shape and scale, if it is Gamma. For a sum of Normal squares three moments tell."""
@@ -365,7 +332,7 @@ def _plainly(formula: sp.Expr) -> sp.Expr:
     return halves.replace(RowMean, lambda term: RowSum(term) / N)
 
 
-def _shortened(count: int, x: Array, weights: Array) -> Rule:
+def shortened(count: int, x: Array, weights: Array) -> Rule:
     """A count's values one by one, or else Gauss's rule, if the function is smooth enough."""
     x, weights = heavier(*merged(x, weights), RARE**2)
     if len(x) <= MOST_VALUES and (x == x.round()).all():

@@ -21,6 +21,7 @@ from derivations.model.sample import Values
 from derivations.model.targets import Target
 from derivations.numeric.outcomes import Inconclusive, Point
 from derivations.numeric.points import batch, taken
+from derivations.numeric.repeated.distributions import Distributions
 from derivations.numeric.repeated.moments import has_lowest_moments, method_of_moments
 from derivations.numeric.repeated.sampling import Samples
 from derivations.symbolic.repeated.formulas import estimator
@@ -95,9 +96,9 @@ def over_samples(trial: Trial, node: Average, values: Values) -> Any:
     return found[None] if is_array(formula) else found
 
 
-def _samples(trial: Trial) -> Samples:
+def _samples(trial: Trial) -> Distributions:
     like = trial.model, trial.sample
-    return trial.once("samples", lambda: Samples.like(*like, taken(trial.scattered(1), 0)))
+    return trial.once("samples", lambda: Distributions.like(*like, taken(trial.scattered(1), 0)))
 
 
 def moment_estimate(trial: Trial, name: str) -> Truth:
