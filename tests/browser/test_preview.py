@@ -1,12 +1,13 @@
 """An author edits, and the open page follows. Nothing here reloads it."""
 
 import socket
+from contextlib import suppress
 from threading import Event, Thread
 
 import pytest
 from mkdocs.livereload import LiveReloadServer
 from openpyxl import Workbook
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from derivations import pipeline
 from derivations.site import publish
@@ -66,6 +67,13 @@ def test_the_open_page_shows_each_fault_and_recovers(preview, page, tmp_path):
     def shows(text):
         expect(page.locator("body")).to_contain_text(text, timeout=PATIENCE)
 
+    def visit(address):
+        """One edit may cause two builds, and the second one's reload cuts a visit short."""
+        with suppress(Error):
+            page.goto(address)
+        if page.url != address:
+            page.goto(address)
+
     preview, server = preview
     model, home = tmp_path / "models/waiting.toml", tmp_path / "docs/index.md"
     page.goto(preview)
@@ -95,14 +103,14 @@ def test_the_open_page_shows_each_fault_and_recovers(preview, page, tmp_path):
     (tmp_path / "away").rename(home.parent)
     shows("Back")
 
-    page.goto(preview + "models/waiting/")
+    visit(preview + "models/waiting/")
     edit(model, "-lambda * x", "-lamda * x")
     shows("did you mean lambda")
-    page.goto(preview + "models/conjugate-priors/")  # which has no other model to list
+    visit(preview + "models/conjugate-priors/")  # which has no other model to list
     shows("did you mean lambda")
     edit(tmp_path / "mkdocs.yml", "- search", "- serch")
     shows('"serch" plugin is not installed')
     edit(model, "-lamda * x", "-lambda * x")
     edit(tmp_path / "mkdocs.yml", "- serch", "- search")
     shows("Waiting times")
-    page.goto("about:blank")
+    visit("about:blank")

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 from derivations.numeric.outcomes import Inconclusive
 from derivations.numeric.repeated import rows, sampling
+from derivations.numeric.repeated.distributions import Distributions
 
 T, RATE = {"t": REAL}, {"t": POSITIVE}
 EXPONENTIAL = model("t * exp(-t * x)", POSITIVE, RATE)
@@ -161,7 +162,7 @@ def test_the_smallest_of_heavy_tailed_rows_has_its_mean_to_nine_digits(n, tail):
 
 def test_the_mean_of_exponential_rows_has_a_gamma_density():
     samples, mean = (
-        sampling.Samples(EXPONENTIAL, {"t": 2.0}, 3),
+        Distributions(EXPONENTIAL, {"t": 2.0}, 3),
         EXPONENTIAL.scope().formula("mean(x)"),
     )
     assert samples.density(mean, 0.7) == approx(stats.gamma.pdf(0.7, 3, scale=1 / 6), rel=1e-9)
