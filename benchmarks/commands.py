@@ -88,12 +88,13 @@ def rows() -> Iterator[Row]:
 
 
 def new_models(folder: Path, env: dict[str, str]) -> Iterator[Row]:
-    commands = [python("-c", "import sympy")]
+    commands = []
     for name, text in QUESTIONS.items():
         (model := folder / f"{name}.toml").write_text(text)
-        commands.append(derivations("show", model, "--no-cache"))
+        commands += [python("-c", "import sympy"), derivations("show", model, "--no-cache")]
     jobs = (partial(run, command, env=env) for command in commands)
-    peer, *times = best_times(*jobs, rounds=2, clock=children_time)
+    both = best_times(*jobs, rounds=2, clock=children_time)
+    peer, times = statistics.median(both[::2]), both[1::2]
     work = f"`show` of a new model, of {len(times)}"
     yield Row(f"{work}: the median", statistics.median(times), PEER, peer, 3)
     yield Row(f"{work}: the slowest", max(times), PEER, peer, 15)

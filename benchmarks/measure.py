@@ -71,7 +71,9 @@ def best_times(
     *jobs: Callable[[], object], rounds: int = 5, number: int = 1, clock: Any = time.perf_counter
 ) -> list[float]:
     """The least time of each job. They take turns, so a busy spell slows them alike."""
-    times = [[timeit(job, "", clock, number) / number for job in jobs] for _ in range(rounds)]
+    # BLAS threads spin for a while after one job, and would be charged to the next.
+    rest = partial(time.sleep, 0.25 * (clock is time.process_time))
+    times = [[timeit(job, rest, clock, number) / number for job in jobs] for _ in range(rounds)]
     return [min(column) for column in zip(*times, strict=True)]
 
 
