@@ -105,8 +105,9 @@ def excuse(relation: Relation, model: Model, is_supposed: bool) -> str:
         return f"{min(dummies)} is not declared, and the line does not hold for all its values"
     if is_supposed and not target_of(left, model):
         return _SUPPOSED
-    if is_family(right) and right.family.name == "Normal" and is_statistic(left, model):
-        return "it may be meant for large samples" * _may_be_rough(relation, model)
+    is_normal = is_family(right) and right.family.name == "Normal"
+    if is_normal and is_statistic(left, model) and _may_be_rough(relation, model):
+        return "it may be meant for large samples"
     if any(number.p >= _MEASURED for number in right.atoms(sp.Rational)):
         return _WORKED
     if not (heads := targets_in(left, model).values()):
@@ -120,7 +121,7 @@ def excuse(relation: Relation, model: Model, is_supposed: bool) -> str:
         if right.has(left) and not is_solved:
             return "it gives a name a new value in terms of the old"
         is_worked = left.has(*OF_ALL_ROWS) and not names_in(right) & data
-        is_general = is_family(right) and not right.atoms(sp.Integer)
+        is_general = is_family(right) and not right.atoms(sp.Rational)
         return _WORKED * (is_worked and not (is_zero(right) or is_general))
     if names_in(right) & data or targets_in(right, model) or is_zero(right):
         return ""

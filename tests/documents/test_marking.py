@@ -197,6 +197,8 @@ def test_a_log_likelihood_that_cancels_in_floats_is_not_accused():
         (r"\sum_i x_i^2 (y_i - a - b x_i) = 0", "wrong"),
         (r"\bar y \sim N(a + b \bar x, v / n)", "right"),
         (r"\bar y \sim N(a + b \bar x, v)", "wrong"),
+        (r"\bar y \sim N(a, v / 10)", "unread"),
+        (r"\bar y \sim N(5, 0.4)", "unread"),
         (r"\hat b \sim N(b, v / \sum_i (x_i - \bar x)^2)", "right"),
     ],
 )
