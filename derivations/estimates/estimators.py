@@ -86,18 +86,18 @@ class Estimators:
     def _moment_estimate(self, target: Target) -> Answer:
         if not has_moment_estimates(self._model) or is_array(self._model.estimand(target.unknown)):
             return Answer()
-        if result := self._sources.derivation.results.get(target):
-            value = self._sources.closed.value(result.main.value)
-            if value is None:
-                why = "No values of the unknowns give the sample's moments."
-                return Answer(why="" if target.unknown in self._model.quantities else why)
+        result = self._sources.derivation.results.get(target)
+        if result and (value := self._sources.closed.value(result.main.value)) is not None:
             return self._closed(target) or Answer(value.item(), CLOSED_FORM, OUT_OF_RANGE)
         estimand, values = (
             self._model.estimand(target.unknown),
             {**self._sample.known, **self._moments()},
         )
-        is_known = names_in(estimand) <= values.keys()
-        return Answer(evaluate(estimand, values).item(), "numeric") if is_known else Answer()
+        if names_in(estimand) <= values.keys():
+            found = evaluate(estimand, values).item()
+            return Answer(found, "numeric") if np.isfinite(found) else Answer()
+        is_expected = bool(result) and target.unknown not in self._model.quantities
+        return Answer(why="No values were found that give the sample's moments." * is_expected)
 
     def _solve_moments(self) -> Values:
         from derivations.numeric.repeated.moments import method_of_moments

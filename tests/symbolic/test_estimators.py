@@ -217,3 +217,10 @@ def test_the_mean_of_a_few_cauchy_rows_is_not_integrated(n):
     model = question("cauchy").statement
     with pytest.raises(Inconclusive):
         Samples(model, {"t": np.float64(0.4)}, n).moments(model.scope().formula("mean(x)"), 1)
+
+
+def test_moments_are_matched_numerically_where_their_formula_has_no_value():
+    model = derivations.define(
+        likelihood="Normal(mean=t^3, var=1)", observed={"x": REAL}, unknown={"t": REAL}
+    )
+    assert derivations.fit(model, [-7, -9]).moments["t"] == approx(-2)
